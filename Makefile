@@ -1,0 +1,22 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: study test
+
+# DATA reaches the shell as an environment variable, so any character in the path stays text.
+study: export STUDY_DATA := $(value DATA)
+study: $(READY)
+	$(BIN)/python studies/ckb_search.py $${STUDY_DATA:+--data "$$STUDY_DATA"}
+
+test: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/pytest -q
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

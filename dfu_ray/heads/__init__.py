@@ -1,0 +1,1 @@
+"""Classifiers on features, as scikit-learn estimators. `spec.HEADS` registers them."""

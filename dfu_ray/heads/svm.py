@@ -1,0 +1,68 @@
+"""The support vector machine of the thermogram paper."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.svm import SVC
+from sklearn.utils import gen_batches
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from dfu_ray.heads.base import Head, two_sided
+
+# Up to here the kernel matrix (500 MB) is one BLAS product for all classes, far faster than libsvm's own loop.
+_PRECOMPUTE_ROWS = 8000
+_POSITIVE = Interval(Real, 0, None, closed="neither")
+
+
+class SVMClassifier(Head):
+    """A kernel SVM, one class against the rest. Its state holds training rows: the support vectors.
+
+    Without `gamma`, γ is `relative_gamma` / features, which suits any number of selected features.
+    """
+
+    holds_rows = True
+    _parameter_constraints: ClassVar = {
+        "C": [_POSITIVE],
+        "kernel": [StrOptions({"rbf", "linear", "poly"})],
+        "gamma": [_POSITIVE, None],
+        "relative_gamma": [_POSITIVE],
+        "degree": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        gamma: float | None = None,
+        relative_gamma: float = 1.0,
+        degree: int = 3,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.relative_gamma = relative_gamma
+        self.degree = degree
+
+    def _shape(self) -> dict[str, Any]:
+        return {"gamma": self.gamma or self.relative_gamma / self.n_features_in_, "degree": self.degree, "coef0": 0}
+
+    def _kernel(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return pairwise_kernels(a, b, metric=self.kernel, filter_params=True, **self._shape())
+
+    def _fit(self, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        x = x.astype(np.float64)
+        kernel, inputs = ("precomputed", self._kernel(x, x)) if len(x) <= _PRECOMPUTE_ROWS else (self.kernel, x)
+        targets = range(len(self.classes_)) if len(self.classes_) > 2 else [1]
+        weights, bias = np.zeros((len(x), len(targets))), np.zeros(len(targets))
+        for column, target in enumerate(targets):
+            svc = SVC(C=self.C, kernel=kernel, max_iter=1000 * len(x), **self._shape()).fit(inputs, y == target)
+            weights[svc.support_, column], bias[column] = svc.dual_coef_[0], svc.intercept_[0]
+        support = weights.any(axis=1)
+        return {"support_vectors": x[support], "weights": weights[support], "bias": bias}
+
+    def _logits(self, x: np.ndarray) -> np.ndarray:
+        vectors, weights = self.state_["support_vectors"], self.state_["weights"]
+        scores = np.vstack([self._kernel(x[rows], vectors) @ weights for rows in gen_batches(len(x), 2048)])
+        return two_sided(scores + self.state_["bias"])

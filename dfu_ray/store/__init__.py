@@ -1,0 +1,1 @@
+"""The run folder: stored stages, results, and the files made from them."""

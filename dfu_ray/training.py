@@ -1,0 +1,136 @@
+"""The one torch training loop, shared by the heads and the dropout selectors."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import torch
+from sklearn.utils import check_random_state
+from torch import Tensor, nn
+
+from dfu_ray.hardware import reduced_precision
+
+
+class Network(nn.Module):
+    """A module that `train` can fit: it gives logits, and knows its own loss."""
+
+    def loss(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor]:
+        """The loss and the logits of a batch. `progress` is the share of the epochs that are done."""
+        logits = self(x)
+        return nn.functional.cross_entropy(logits.float(), y), logits
+
+    def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
+        """The parameters to train, in groups, each with its multiple of the learning rate."""
+        return [([parameter for parameter in self.parameters() if parameter.requires_grad], 1.0)]
+
+    def watch(self) -> dict[str, float]:
+        """Figures to record after each epoch, beside loss and accuracy."""
+        return {}
+
+
+N = TypeVar("N", bound=Network)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """AdamW, whose learning rate is multiplied by `decay` every `decay_every` epochs."""
+
+    epochs: int
+    batch_size: int
+    lr: float
+    weight_decay: float = 0.0
+    decay: float = 1.0
+    decay_every: int = 1
+    bfloat16: bool = False
+
+
+class _AdamW:
+    """torch's fused AdamW kernel. On networks this small, `torch.optim` spends longer around it than in it."""
+
+    def __init__(self, parameters: list[nn.Parameter], weight_decay: float) -> None:
+        self.parameters: list[Tensor] = list(parameters)
+        self.weight_decay = weight_decay
+        self.means = [torch.zeros_like(parameter) for parameter in parameters]
+        self.squares = [torch.zeros_like(parameter) for parameter in parameters]
+        self.steps = torch.zeros((), device=parameters[0].device)
+
+    def step(self, gradients: list[Tensor], lr: float) -> None:
+        self.steps += 1
+        with torch.no_grad():
+            torch._fused_adamw_(
+                self.parameters,
+                # The kernel walks memory in order, and ignores strides.
+                [gradient.contiguous() for gradient in gradients],
+                self.means,
+                self.squares,
+                [],
+                [self.steps] * len(gradients),
+                lr=lr,
+                beta1=0.9,
+                beta2=0.999,
+                weight_decay=self.weight_decay,
+                eps=1e-8,
+                amsgrad=False,
+                maximize=False,
+            )
+
+
+def batch_sizes(rows: int, batch_size: int) -> list[int]:
+    """An epoch's batches. A last batch of one row joins the one before: batch normalisation needs two."""
+    sizes = [batch_size] * (rows // batch_size)
+    if (rest := rows % batch_size) == 1 and sizes:
+        sizes[-1] += 1
+    elif rest:
+        sizes.append(rest)
+    return sizes
+
+
+def train(
+    build: Callable[[], N],
+    x: np.ndarray,
+    y: np.ndarray,
+    schedule: Schedule,
+    random_state: int | np.random.RandomState | None,
+    device: torch.device,
+) -> tuple[N, dict[str, np.ndarray]]:
+    """Build a network and fit it. Returns it on the CPU in evaluation mode, with its figures by epoch."""
+    seed = int(check_random_state(random_state).randint(2**31))
+    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+        torch.manual_seed(seed)
+        network = build().to(device).train()
+        inputs = torch.tensor(np.ascontiguousarray(x), dtype=torch.float32, device=device)
+        history = _epochs(network, inputs, torch.tensor(y, dtype=torch.long, device=device), schedule)
+    if not np.isfinite(history["loss"]).all():
+        raise FloatingPointError("the training loss is not a number; lower the learning rate or scale the features")
+    return network.cpu().eval(), history
+
+
+def _epochs(network: Network, x: Tensor, y: Tensor, schedule: Schedule) -> dict[str, np.ndarray]:
+    groups = [(_AdamW(group, schedule.weight_decay), rate) for group, rate in network.parameter_groups()]
+    parameters = [parameter for optimiser, _ in groups for parameter in optimiser.parameters]
+    sizes = batch_sizes(len(x), schedule.batch_size)
+    shares = torch.tensor(sizes, device=x.device) / len(x)
+    precision = reduced_precision(x.device, schedule.bfloat16)
+    history = defaultdict(list)
+    for epoch in range(schedule.epochs):
+        lr = schedule.lr * schedule.decay ** (epoch // schedule.decay_every)
+        order = torch.randperm(len(x)).to(x.device)
+        labels = y[order]
+        losses, outputs = [], []
+        for batch, truth in zip(x.index_select(0, order).split(sizes), labels.split(sizes), strict=True):
+            with precision:
+                loss, logits = network.loss(batch, truth, epoch / schedule.epochs)
+            gradients = iter(torch.autograd.grad(loss, parameters))
+            for optimiser, rate in groups:
+                optimiser.step([next(gradients) for _ in optimiser.parameters], lr * rate)
+            losses.append(loss.detach())
+            outputs.append(logits.detach())
+        figures = {
+            "loss": torch.stack(losses) @ shares,
+            "accuracy": (torch.cat(outputs).argmax(1) == labels).float().mean(),
+        }
+        for name, value in (figures | network.watch()).items():
+            history[name].append(value)
+    return {name: np.array([float(value) for value in values]) for name, values in history.items()}
