@@ -1,0 +1,1 @@
+"""Reading datasets, auditing them, and splitting them into folds."""

@@ -1,0 +1,125 @@
+"""Grouped, stratified folds, outer and inner."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+from dfu_ray.data.dataset import Dataset
+from dfu_ray.errors import InputError, listed
+from dfu_ray.store.files import digest
+
+_ATTEMPTS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The rows to fit on, and the rows held out."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.train, self.test)
+
+
+@dataclass(frozen=True, eq=False)
+class Nest:
+    """An outer split, with the inner splits of its training rows. The nest for the final model holds nothing out."""
+
+    name: str
+    outer: Split
+    inner: list[Split]
+
+
+def _groups_per_class(y: np.ndarray, groups: np.ndarray) -> pd.Series:
+    return pd.Series(groups).groupby(y).nunique()
+
+
+def _complete(y: np.ndarray, folds: np.ndarray) -> bool:
+    """Whether every fold holds every class."""
+    return bool(pd.crosstab(y, folds).to_numpy().all())
+
+
+def deal(y: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each row's fold, from 1. No group is divided, and every fold holds every class."""
+    members = pd.DataFrame({"y": y, "group": groups}).groupby("group", sort=False)["y"]
+    # Groups of one size and one class each need no balancing, which is slow for many groups.
+    even = members.size().nunique() == 1 and members.nunique().max() == 1
+    for attempt in range(_ATTEMPTS):
+        folds = np.zeros(len(y), np.int64)
+        settings = {"n_splits": count, "shuffle": True, "random_state": (seed + attempt * 7919) % 2**32}
+        with warnings.catch_warnings(action="ignore"):
+            if even:
+                labels = members.first()
+                for fold, (_, chosen) in enumerate(StratifiedKFold(**settings).split(labels, labels), 1):
+                    folds[np.isin(groups, labels.index[chosen])] = fold
+            else:
+                for fold, (_, rows) in enumerate(StratifiedGroupKFold(**settings).split(y, y, groups), 1):
+                    folds[rows] = fold
+        if len(np.unique(folds)) == count and _complete(y, folds):
+            return folds
+    raise InputError(f"The groups cannot be dealt into {count} folds that each hold every class. Use fewer folds.")
+
+
+def _check_enough(data: Dataset, count: int) -> None:
+    if len(data.classes) < 2:
+        raise InputError(
+            f"Only one class was found: {listed(data.classes)}. A study needs two or more: give the folder that "
+            "holds the class folders, or name more classes."
+        )
+    sizes = _groups_per_class(data.y, data.groups)
+    fewest = int(sizes.min())
+    # Each outer training set must keep two groups of the class, for the inner folds.
+    if fewest < (4 if count == 2 else count):
+        remedy = f"Use --folds {fewest}" if fewest >= 3 else "It needs 3 groups, with --folds 3; or leave it out with --classes"
+        raise InputError(
+            f"The class {data.classes[sizes.idxmin()]!r} has {fewest} group(s), too few for {count} folds. {remedy}. "
+            f"Groups came from {data.grouping or 'the samples'}; --group-by changes that."
+        )
+
+
+def _given_folds(data: Dataset) -> np.ndarray:
+    given = data.samples["fold"]
+    if given.isna().any() or given.nunique() < 2:
+        raise InputError("The fold column needs a value in every row, and two different values or more.")
+    spread = given.groupby(data.samples["group"]).nunique()
+    if len(divided := spread.index[spread > 1]):
+        raise InputError(f"The fold column divides the groups {listed(divided)}. Mend it, or remove it to get new folds.")
+    order = sorted(given.unique(), key=lambda name: (len(name), name))
+    folds = pd.Index(order).get_indexer(given).astype(np.int64) + 1
+    if not _complete(data.y, folds):
+        raise InputError("Each fold in the fold column needs every class. Mend it, or remove it to get new folds.")
+    return folds
+
+
+def outer_folds(data: Dataset, count: int, seed: int) -> np.ndarray:
+    """The user's own folds, checked, or else new ones."""
+    if "fold" in data.samples:
+        _check_enough(data, 3)
+        return _given_folds(data)
+    _check_enough(data, count)
+    return deal(data.y, data.groups, count, seed)
+
+
+def splits_of(folds: np.ndarray, rows: np.ndarray | None = None) -> list[Split]:
+    rows = np.arange(len(folds)) if rows is None else rows
+    return [Split(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]
+
+
+def nests_of(y: np.ndarray, groups: np.ndarray, folds: np.ndarray, inner_count: int, seed: int) -> list[Nest]:
+    """A nest for each outer fold, then the one for all the data."""
+    outers = {f"fold {number}": split for number, split in enumerate(splits_of(folds), 1)}
+    outers["all data"] = Split(np.arange(len(y)), np.arange(0))
+    nests = []
+    for name, outer in outers.items():
+        rows = outer.train
+        count = min(inner_count, int(_groups_per_class(y[rows], groups[rows]).min()))
+        if count < 2:
+            raise InputError(f"Outside {name}, a class has one group only, too few for inner folds. Add data.")
+        nests.append(Nest(name, outer, splits_of(deal(y[rows], groups[rows], count, seed), rows)))
+    return nests
