@@ -45,8 +45,8 @@ def _thermograms(data: Dataset, reading: Reading) -> Dataset:
     refuse_all("These thermograms cannot be read:", faults)
     data = data.assign(item=subjects, digest=list(map(feet_digest, subjects)), regions="rule" if by_rule else "given")
     if single := [name for name, feet in zip(data.samples["sample"], subjects, strict=True) if len(feet) < 2]:
-        text = f"One foot only: {listed(single)}. The other's features are imputed inside each fold."
-        return data.noting("feet", text, serious=False)
+        text = f"Subjects with one foot: {len(single)}. The other's features are imputed inside each fold."
+        return data.noting("feet", text, serious=False, names=listed(single))
     return data
 
 

@@ -18,6 +18,11 @@ class Finding:
     topic: str
     text: str
     serious: bool = True
+    #: The samples concerned, kept apart so that a report to be shared can leave them out.
+    names: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.names}".strip()
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,8 @@ class Dataset:
     def assign(self, **columns: Any) -> "Dataset":
         return replace(self, samples=self.samples.assign(**columns))
 
-    def noting(self, topic: str, text: str, serious: bool = True) -> "Dataset":
-        return replace(self, findings=(*self.findings, Finding(topic, text, serious)))
+    def noting(self, topic: str, text: str, serious: bool = True, names: str = "") -> "Dataset":
+        return replace(self, findings=(*self.findings, Finding(topic, text, serious, names)))
 
     def fingerprint(self) -> str:
         """A hash of the names, contents, labels, groups and covariates."""

@@ -76,7 +76,11 @@ def _check_enough(data: Dataset, count: int) -> None:
     fewest = int(sizes.min())
     # Each outer training set must keep two groups of the class, for the inner folds.
     if fewest < (4 if count == 2 else count):
-        remedy = f"Use --folds {fewest}" if fewest >= 3 else "It needs 3 groups, with --folds 3; or leave it out with --classes"
+        remedy = (
+            f"Use --folds {fewest}"
+            if fewest >= 3
+            else "It needs 3 groups, with --folds 3; or leave it out with --classes"
+        )
         raise InputError(
             f"The class {data.classes[sizes.idxmin()]!r} has {fewest} group(s), too few for {count} folds. {remedy}. "
             f"Groups came from {data.grouping or 'the samples'}; --group-by changes that."
@@ -89,7 +93,9 @@ def _given_folds(data: Dataset) -> np.ndarray:
         raise InputError("The fold column needs a value in every row, and two different values or more.")
     spread = given.groupby(data.samples["group"]).nunique()
     if len(divided := spread.index[spread > 1]):
-        raise InputError(f"The fold column divides the groups {listed(divided)}. Mend it, or remove it to get new folds.")
+        raise InputError(
+            f"The fold column divides the groups {listed(divided)}. Mend it, or remove it to get new folds."
+        )
     order = sorted(given.unique(), key=lambda name: (len(name), name))
     folds = pd.Index(order).get_indexer(given).astype(np.int64) + 1
     if not _complete(data.y, folds):

@@ -71,7 +71,9 @@ def assign_groups(data: Dataset, group_by: str | None) -> Dataset:
     if not how:
         return data.noting("groups", NO_IDENTITY)
     if how == "the start of the file name":
-        text = "Groups come from the file names. If one patient appears under several of them, the figures are too high."
+        text = (
+            "Groups come from the file names. If one patient appears under several of them, the figures are too high."
+        )
         return data.noting("groups", text, serious=False)
     if unknown := int(groups.isna().sum()):
         return data.noting("groups", f"{unknown} samples have no group, so each counts as a patient of its own.")
@@ -112,11 +114,12 @@ def join_duplicates(data: Dataset) -> Dataset:
     )
     extra = sum(len(members) - 1 for members in sets)
     example = " = ".join(data.duplicates[0][:3])
-    text = f"Copies of other samples: {extra}, such as {example}. Each shares its original's group."
-    data = data.noting("duplicates", text, serious=False)
+    text = f"Copies of other samples: {extra}. Each shares its original's group."
+    data = data.noting("duplicates", text, serious=False, names=f"For example: {example}.")
     clashes = [
         " = ".join(f"{sample} ({label})" for sample, label in zip(members["sample"], members["label"], strict=True))
         for members in sets
         if members["label"].nunique() > 1
     ]
-    return data.noting("labels", f"The same content has different labels: {'; '.join(clashes)}.") if clashes else data
+    text = f"The same content has different labels in {len(clashes)} case(s)."
+    return data.noting("labels", text, names="; ".join(clashes)) if clashes else data

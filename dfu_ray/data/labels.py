@@ -46,7 +46,7 @@ def keep_labelled(data: Dataset, reading: Reading) -> Dataset:
     data = data.assign(label=_commonest_spelling(data.samples["label"]))
     if (missing := data.samples["label"].isna()).any():
         names = listed(data.samples["sample"][missing], 3)
-        data = data.take(~missing).noting("labels", f"Left out for lack of a label: {names}.", serious=False)
+        data = data.take(~missing).noting("labels", f"Left out for lack of a label: {missing.sum()}.", False, names)
     if reading.classes:
         data = data.take(data.samples["label"].isin([_known(data.classes, name) for name in reading.classes]))
     positive = _known(data.classes, reading.positive) if reading.positive else data.positive

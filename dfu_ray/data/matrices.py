@@ -83,7 +83,9 @@ def read_celsius(path: Path, unit: str) -> np.ndarray:
     typical = float(np.median(values))
     fitting = [name for name, convert in _TO_CELSIUS.items() if _SKIN[0] < convert(typical) < _SKIN[1]]
     if unit not in fitting:
-        remedy = f'That looks like {fitting[0].title()}: set unit = "{fitting[0]}" (--unit {fitting[0]})' if fitting else ""
+        remedy = (
+            f'That looks like {fitting[0].title()}: set unit = "{fitting[0]}" (--unit {fitting[0]})' if fitting else ""
+        )
         raise InputError(f"{path}: its typical value is {typical:g}. {remedy or 'Export temperatures, not raw counts'}")
     if values.size == matrix.size:
         raise InputError(f"{path}: it has no background. Cut out the foot, and set all else to 0 or NaN")

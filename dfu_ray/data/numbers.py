@@ -23,7 +23,9 @@ def _column(cells: pd.Series, decimal_comma: bool) -> pd.Series | None:
     pointed = text.str.replace(",", ".") if has_comma.any() else text
     numeric = pointed.str.fullmatch(_NUMBER)
     # Numbers with a unit or a sign beside them are measurements too, and must not be dropped as text.
-    measured = numeric if numeric.all() else text.str.fullmatch(r"[<>~$€£(]?\s?[+-]?\d[\d\s.,']*(?:%|°?\s?[a-z]{0,3})\)?")
+    measured = (
+        numeric if numeric.all() else text.str.fullmatch(r"[<>~$€£(]?\s?[+-]?\d[\d\s.,']*(?:%|°?\s?[a-z]{0,3})\)?")
+    )
     if (numeric | measured).sum() < len(text) / 2:
         return None
     if not numeric.all():

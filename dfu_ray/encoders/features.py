@@ -1,5 +1,6 @@
 """A feature matrix, and the encoders that need no neural network."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,13 @@ class Features:
         return cls(table.to_numpy(np.float64), list(table.columns), np.zeros(table.shape[1], np.int64))
 
     @classmethod
+    def of_tokens(cls, encoder: str, embeddings: np.ndarray) -> "Features":
+        """From n x tokens x width embeddings."""
+        rows, tokens, width = embeddings.shape
+        names = [f"{short_name(encoder)}_{column}" for column in range(tokens * width)]
+        return cls(embeddings.reshape(rows, -1), names, np.repeat(np.arange(tokens), width))
+
+    @classmethod
     def side_by_side(cls, parts: Sequence["Features"]) -> "Features":
         if len(parts) == 1:
             return parts[0]
@@ -39,6 +47,11 @@ class Features:
 def parts_of(encoder: str) -> list[str]:
     """The encoders in `a+b`, whose features stand side by side."""
     return [part.strip() for part in encoder.split("+")]
+
+
+def short_name(encoder: str) -> str:
+    """An encoder's name without the folders of its checkpoint."""
+    return "+".join(re.sub(r"=.*[/\\]", "=", part) for part in parts_of(encoder))
 
 
 def _covariate_table(data: Dataset, _: float) -> pd.DataFrame:

@@ -29,7 +29,9 @@ def _build(encoder: "ImageEncoder", weights: bytes) -> Any:
         state = safetensors.torch.load(weights)
         # MoCo's fc is a projection head of two layers, which timm would not recognise as the classifier to drop.
         state = {name: tensor for name, tensor in state.items() if not name.startswith(("fc.0.", "fc.2."))}
-        return timm.create_model(encoder.model, pretrained=True, pretrained_cfg_overlay={"state_dict": state}, **settings)
+        return timm.create_model(
+            encoder.model, pretrained=True, pretrained_cfg_overlay={"state_dict": state}, **settings
+        )
     except (RuntimeError, KeyError, SafetensorError) as error:
         reason = " ".join(str(error).split())[:200]
         raise WeightsUnavailable(f"{encoder.file} does not hold weights for {encoder.model}: {reason}") from None

@@ -70,7 +70,9 @@ def _download(model: str, repository: str | None, filename: str) -> Path:
     try:
         return Path(hf_hub_download(repository, filename))
     except Exception as error:  # The hub's client raises its own errors, its HTTP library's and the system's.
-        raise WeightsUnavailable(f"The weights of {model} cannot be downloaded ({type(error).__name__}). {remedy}") from None
+        raise WeightsUnavailable(
+            f"The weights of {model} cannot be downloaded ({type(error).__name__}). {remedy}"
+        ) from None
 
 
 def is_resizable(model: str) -> bool:

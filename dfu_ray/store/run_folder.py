@@ -30,6 +30,11 @@ def is_run(folder: Path) -> bool:
     return (folder / MARKER).is_file()
 
 
+def output_files(folder: Path) -> list[Path]:
+    paths = (path for name in OUTPUTS for path in (folder / name, *(folder / name).rglob("*")))
+    return [path for path in paths if path.is_file()]
+
+
 def check_free(folder: Path) -> None:
     """Refuse a folder in which a run would overwrite the user's own files."""
     if folder.exists() and not folder.is_dir():

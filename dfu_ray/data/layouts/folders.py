@@ -9,7 +9,10 @@ from dfu_ray.data.files import clean, name_within
 from dfu_ray.data.images import is_image
 from dfu_ray.spec import Reading
 
-_PARTS = dict.fromkeys(("train", "training", "val", "valid", "validation"), "train") | {"test": "test", "testing": "test"}
+_PARTS = dict.fromkeys(("train", "training", "val", "valid", "validation"), "train") | {
+    "test": "test",
+    "testing": "test",
+}
 
 
 def _part(folder: str) -> str | None:

@@ -75,7 +75,9 @@ def _thermograms(manifest: Path, sheet: pd.DataFrame, columns: dict[str, str]) -
     subjects = []
     for line, row in sheet.iterrows():
         cells = {side: row[column] for side, column in columns.items() if pd.notna(row[column])}
-        paths = {side: finder.find(line, text) for side, text in cells.items() if text.casefold() not in ("-", "na", "n/a")}
+        paths = {
+            side: finder.find(line, text) for side, text in cells.items() if text.casefold() not in ("-", "na", "n/a")
+        }
         subjects.append({side: FootFiles(path) for side, path in paths.items() if path})
         if not paths:
             finder.faults.append(f"line {line}: no foot is given")

@@ -14,7 +14,7 @@ LAYOUT = "DFU Part B"
 _CLASSES = ("aug-positive", "aug-negative")
 
 
-def tasks(root: Path) -> dict[str, Path]:
+def tasks_in(root: Path) -> dict[str, Path]:
     """The folders at or just below `root` that hold Aug-Positive and Aug-Negative, by task name."""
     folders = {path.parent for depth in range(3) for path in root.glob("*/" * depth + "[Aa]ug-[Pp]ositive")}
     return {folder.name.casefold(): folder for folder in sorted(folders) if "__MACOSX" not in folder.parts}
@@ -34,4 +34,9 @@ def read(root: Path, files: list[Path], reading: Reading) -> Dataset | None:
             "group": [file.stem.partition("_")[0] for file in files],
         }
     )
-    return Dataset("photographs", LAYOUT, samples, grouping="the photograph that each patch was cut from")
+    return Dataset(
+        "photographs",
+        f"{LAYOUT}: {files[0].parent.parent.name.casefold()}",
+        samples,
+        grouping="the photograph that each patch was cut from",
+    )

@@ -1,0 +1,80 @@
+"""What the commands print, and how they end."""
+
+import errno
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dfu_ray.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from dfu_ray.report.tables import Table
+    from dfu_ray.study import StudyResult
+
+GO_ON = "Run the same command again to go on: finished work is stored."
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End with a message and no traceback, for whatever the user can mend."""
+    try:
+        yield
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        print(f"\nStopped. {GO_ON}", file=sys.stderr)
+        sys.exit(130)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit(f"Error: The disk is full{f' at {error.filename}' if error.filename else ''}. Make room. {GO_ON}")
+        if error.filename is None:
+            raise
+        sys.exit(f"Error: {error.filename2 or error.filename}: {error.strerror}.")
+
+
+def show(table: "Table") -> None:
+    import rich.box
+    import rich.console
+    import rich.table
+    from rich.text import Text
+
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False)
+    for heading in table.headings:
+        grid.add_column(Text(heading), overflow="fold")
+    for line in table.lines:
+        grid.add_row(*(Text(text, "bold" if bold else "") for text, bold in line))
+    print(table.caption)
+    rich.console.Console(width=None if sys.stdout.isatty() else 200).print(grid)
+
+
+def command(program: str, *arguments: object) -> str:
+    """A command that works when pasted, although `make study` activates no environment."""
+    beside = Path(sys.executable).with_name(program)
+    on_path = str(beside.parent) in os.environ.get("PATH", "").split(os.pathsep)
+    if beside.exists() and not on_path:
+        program = str(beside.relative_to(Path.cwd()) if beside.is_relative_to(Path.cwd()) else beside)
+    return shlex.join([program, *map(str, arguments)])
+
+
+def closing_lines(result: "StudyResult") -> None:
+    from dfu_ray.report.comparison_tables import comparison_table
+    from dfu_ray.report.prose import answer
+    from dfu_ray.report.tables import SYNTHETIC
+
+    for task, view in result.views.items():
+        print(f"\n{SYNTHETIC if view.synthetic else task.title()}".rstrip(" "))
+        show(comparison_table(view, ["accuracy", "balanced_accuracy", "auc"]))
+        print(*answer(view), sep="\n")
+        if missing := view.rows("unavailable"):
+            print(f"Not run, since their weights could not be had: {listed(missing, 20)}. The tables give each reason.")
+    run, ran = result.out / next(iter(result.views)), result.ran
+    print(
+        f"\nRan {ran['fit']} fits and {ran['ranking']} rankings, and encoded {ran['picture']} pictures; the rest was stored."
+    )
+    print(f"Open {result.out / 'report.html'}. Next:")
+    print(" ", command("tensorboard", "--logdir", run / "tensorboard"))
+    print(" ", command("dfu-ray", "predict", run, "NEW_DATA", "--out", "predictions.csv"))

@@ -1,0 +1,90 @@
+"""The actor between those who ask and those who work: the driver's jobs go to workers, and trials' requests to the driver."""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+# Train restarts every worker when one dies, so one loss says nothing about a job. After two it runs alone, and if
+# the workers are lost again then, it is the cause.
+_RUNS_ALONE = 2
+_GIVEN_UP = 3
+
+
+@dataclass
+class _Ticket:
+    work: Any
+    result: asyncio.Future[Any] = field(default_factory=asyncio.Future)
+    losses: int = 0
+
+
+class Broker:
+    """Work is opaque here. A generation is one start of the worker group."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[_Ticket] = deque()
+        self._in_hand: dict[int, _Ticket] = {}
+        self._generation: str | None = None
+        self._changed = asyncio.Condition()
+        self._closed = asyncio.Event()
+        self._questions: asyncio.Queue[tuple[int, Any]] = asyncio.Queue()
+        self._answers: dict[int, asyncio.Future[Any]] = {}
+
+    async def submit(self, work: Any) -> Any:
+        """The worker's result, or None if this work keeps killing its worker."""
+        ticket = _Ticket(work)
+        async with self._changed:
+            self._waiting.append(ticket)
+            self._changed.notify_all()
+        return await ticket.result
+
+    async def join(self, generation: str) -> None:
+        """Called by each worker that starts. The first of a new generation puts the unfinished work back."""
+        async with self._changed:
+            if generation == self._generation:
+                return
+            self._generation = generation
+            for ticket in self._in_hand.values():
+                ticket.losses += 1
+                if ticket.losses >= _GIVEN_UP:
+                    ticket.result.set_result(None)
+                else:
+                    self._waiting.appendleft(ticket)
+            self._in_hand.clear()
+            self._changed.notify_all()
+
+    def _can_hand_out(self) -> bool:
+        if not self._waiting:
+            return False
+        return not self._in_hand or all(t.losses < _RUNS_ALONE for t in (self._waiting[0], *self._in_hand.values()))
+
+    async def take(self, generation: str, rank: int, result: Any = None) -> Any:
+        """Hand in the last result and wait for more work. A call left by a dead generation gets None, never work."""
+        async with self._changed:
+            if generation == self._generation and rank in self._in_hand:
+                self._in_hand.pop(rank).result.set_result(result)
+                self._changed.notify_all()
+            await self._changed.wait_for(lambda: generation != self._generation or self._can_hand_out())
+            if generation != self._generation:
+                return None
+            self._in_hand[rank] = self._waiting.popleft()
+            return self._in_hand[rank].work
+
+    async def ask(self, question: Any) -> Any:
+        """Put a trial's question to the driver, and wait for its answer."""
+        answer: asyncio.Future[Any] = asyncio.Future()
+        self._answers[id(answer)] = answer
+        self._questions.put_nowait((id(answer), question))
+        return await answer
+
+    async def next_question(self) -> tuple[int, Any]:
+        return await self._questions.get()
+
+    async def answer(self, number: int, answer: Any) -> None:
+        self._answers.pop(number).set_result(answer)
+
+    async def close(self) -> None:
+        self._closed.set()
+
+    async def until_closed(self) -> None:
+        await self._closed.wait()

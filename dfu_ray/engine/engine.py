@@ -1,0 +1,191 @@
+"""The driver's side of Ray: it hands out the jobs that the store lacks, and alone writes their results."""
+
+import asyncio
+import pickle
+import threading
+from collections.abc import Awaitable, Coroutine, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from typing import Any, Protocol, Self, TypeVar
+
+from dfu_ray.engine.broker import Broker
+from dfu_ray.engine.capacity import LOCAL, Team, choose_address, cluster_nodes, launcher_config, plan_team, this_machine
+from dfu_ray.engine.launch import ray_session
+from dfu_ray.jobs import Cargo, Job
+from dfu_ray.store.records import Record
+
+T = TypeVar("T")
+_GRACE_SECONDS = 4
+
+
+class Trials(Protocol):
+    """A study's searches, as Tune sees them. A trial is known by a number."""
+
+    def next_open(self) -> int | None:
+        """A trial that needs fits, or None if there is none until others end."""
+
+    def evaluate(self, trial: int) -> Awaitable[float | str]:
+        """The trial's score with one more fold, or why it failed."""
+
+    def report(self, trial: int, outcome: float | str) -> bool:
+        """Take in what `evaluate` gave. Returns whether the trial goes on."""
+
+    def reopen(self, trial: int) -> None:
+        """Offer an unfinished trial again."""
+
+
+class Engine:
+    """Starts Ray at the first job, so a study that is all in the store never does.
+
+    Coroutines run on the engine's own event loop, in a thread: the main thread belongs to Tune, or to a notebook.
+    """
+
+    def __init__(self, address: str | None, workers: int | None, workers_per_gpu: int, verbose: bool) -> None:
+        self.address, self.verbose = choose_address(address), verbose
+        self._wanted, self._per_gpu = workers, workers_per_gpu
+        self._stack = ExitStack()
+        self._cargo: dict[str, Any] = {}
+        self._broker: Any = None
+        self._fault: Future[None] = Future()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """End the workers and, if it is embedded, Ray."""
+        self._cargo.clear()
+        self._stack.close()
+
+    @cached_property
+    def _scratch(self) -> Any:
+        return self._stack.enter_context(ray_session(self.address, this_machine(), self.verbose))
+
+    @cached_property
+    def team(self) -> Team:
+        """The workers that the study will have. To know, it joins a cluster; it starts no embedded Ray."""
+        if self.address == LOCAL:
+            return plan_team([this_machine()], self._wanted, self._per_gpu, local=True)
+        _ = self._scratch
+        import ray
+
+        live = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        return plan_team(cluster_nodes(live, launcher_config()), self._wanted, self._per_gpu, local=False)
+
+    def start(self) -> None:
+        """Call it from the thread that lives longest: Ray's processes end with the thread that started them."""
+        if self._broker is not None:
+            return
+        team, scratch = self.team, self._scratch
+        import ray
+
+        from dfu_ray.engine.workers import run_workers
+
+        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        self._broker = ray.remote(num_cpus=0, max_concurrency=100_000, label_selector=here)(Broker).remote()
+
+        def keep_workers() -> None:
+            try:
+                run_workers(self._broker, team, self.address != LOCAL, scratch)
+            except Exception as error:  # It is raised again in the main thread.
+                self._fail(error)
+
+        workers = threading.Thread(target=keep_workers, daemon=True)
+        workers.start()
+        self._stack.callback(workers.join, _GRACE_SECONDS)
+        self._stack.callback(lambda: self._broker.close.remote())
+        self._loop = self._stack.enter_context(_event_loop())
+        self._slots = asyncio.Semaphore(2 * team.workers + 2)
+        self.spawn(self._serve_trials())
+
+    def _fail(self, error: BaseException) -> None:
+        if not self._fault.done():
+            self._fault.set_exception(error)
+
+    def _check(self) -> None:
+        if self._fault.done():
+            self._fault.result()
+
+    def _ship(self, cargo: Cargo) -> Any:
+        import ray
+
+        if cargo.key is None:
+            return ray.put(cargo.load())
+        if cargo.key not in self._cargo:
+            self._cargo[cargo.key] = ray.put(cargo.load())
+        return self._cargo[cargo.key]
+
+    def unload(self, keys: Iterable[str]) -> None:
+        """Free cargo that no more jobs will need."""
+        for key in keys:
+            self._cargo.pop(key, None)
+
+    async def run(self, job: Job) -> tuple[Record, bool]:
+        """The job's record, and whether it is worth storing. A failure is a record with the fact `error`."""
+        from dfu_ray.engine.workers import Failure
+
+        # Only a few jobs for each worker are out at once, which bounds the images in memory.
+        async with self._slots:
+            work = (pickle.dumps(job.call), [self._ship(cargo) for cargo in job.cargo])
+            result = await self._broker.submit.remote(work) or Failure("it killed its worker each time", False)
+        if isinstance(result, Failure):
+            return Record(facts={"error": result.reason}), result.lasting
+        return result, True
+
+    def spawn(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        """Start a coroutine. If it raises, so does whatever the main thread is waiting for."""
+        self.start()
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        future.add_done_callback(
+            lambda done: not done.cancelled() and (error := done.exception()) and self._fail(error)
+        )
+        return future
+
+    def wait(self, future: Future[T]) -> T:
+        """The future's result. Raises at once if any other part of the study fails."""
+        both: list[Future[Any]] = [future, self._fault]
+        wait(both, return_when=FIRST_COMPLETED)
+        self._check()
+        return future.result()
+
+    def tune(self, trials: Trials) -> None:
+        """Run the searches to their end."""
+        self.start()
+        from dfu_ray.engine.tuning import run_trials
+
+        self._trials = trials
+        try:
+            run_trials(trials, self._broker, self.team.trials, self._scratch, self._check)
+        finally:
+            self._check()
+
+    async def _serve_trials(self) -> None:
+        async def answer(number: int, trial: int) -> None:
+            self._broker.answer.remote(number, await self._trials.evaluate(trial))
+
+        while True:
+            self.spawn(answer(*await self._broker.next_question.remote()))
+
+
+@contextmanager
+def _event_loop() -> Iterator[asyncio.AbstractEventLoop]:
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+
+    async def cancel_all() -> None:
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    try:
+        yield loop
+    finally:
+        with suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(cancel_all(), loop).result(_GRACE_SECONDS)
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join(_GRACE_SECONDS)

@@ -1,0 +1,103 @@
+"""Starting an embedded Ray that stays on this machine, or joining a cluster."""
+
+import logging
+import os
+import secrets
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from dfu_ray.engine.capacity import LOCAL, Node
+from dfu_ray.errors import InputError
+
+# Ray reads its token once in a process, so every embedded Ray of this process has the same one.
+_TOKEN = secrets.token_hex(32)
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_TRAIN_V2_ENABLED": "1",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    # The store is what a study resumes from, so Tune's own snapshots are of no use.
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
+}
+_EMBEDDED = {
+    # On every system, this makes Ray take the loopback address for its own, and listen only there.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": _TOKEN,
+}
+
+
+def _embed(machine: Node, folder: Path, stack: ExitStack, options: dict[str, Any]) -> None:
+    import ray
+    from ray._private import ray_constants
+
+    # The variable comes too late if the user's program imported Ray first.
+    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    # Unless this file is in its HOME, Ray asks the clouds' metadata addresses where it is running.
+    (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+    with patch.dict(os.environ, HOME=str(folder), USERPROFILE=str(folder)):
+        ray.init(
+            LOCAL,
+            num_cpus=int(machine.cpus),
+            num_gpus=int(machine.gpus),
+            include_dashboard=False,
+            _temp_dir=str(folder),
+            **options,
+        )
+
+
+def _join(address: str, options: dict[str, Any]) -> None:
+    import ray
+
+    try:
+        ray.init(address, **options)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        raise InputError(
+            f"Cannot join a Ray cluster at {address!r}: {str(error).splitlines()[0]} "
+            "Run the study on the cluster's head, or use --address local for this machine."
+        ) from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    loggers = [logging.getLogger(name) for name in ("ray", "ray.train", "ray.tune", "ray.data")]
+    with ExitStack() as stack, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"ray\b")
+        for logger in loggers:
+            stack.enter_context(patch.multiple(logger, handlers=[logging.NullHandler()], propagate=False))
+        yield
+
+
+@contextmanager
+def ray_session(address: str, machine: Node, verbose: bool) -> Iterator[Path]:
+    """Ray, until the block ends. Yields a private folder for its scratch files. A Ray that is already up is used as is."""
+    with ExitStack() as stack:
+        # Ray's sockets go below this folder, and a socket's path may have only about 100 characters.
+        scratch = tempfile.TemporaryDirectory(
+            prefix="dfu", dir="/tmp" if os.name == "posix" else None, ignore_cleanup_errors=True
+        )
+        folder = Path(stack.enter_context(scratch))
+        stack.enter_context(patch.dict(os.environ, _SETTINGS | (_EMBEDDED if address == LOCAL else {})))
+        import ray.train
+        import ray.tune
+
+        if not verbose:
+            stack.enter_context(_quiet())
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            options = {"log_to_driver": verbose, "configure_logging": verbose}
+            if address == LOCAL:
+                _embed(machine, folder, stack, options)
+            else:
+                _join(address, options)
+        yield folder

@@ -1,0 +1,82 @@
+"""One Ray Tune `Tuner` for all of a study's searches."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ray
+from ray import tune
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from dfu_ray.engine.capacity import TRIAL_CPUS
+
+if TYPE_CHECKING:
+    from dfu_ray.engine.engine import Trials
+
+
+class FoldByFold(tune.Trainable):
+    """A trial: a light, reused actor that has one more inner fold fitted in each step, and reports the score."""
+
+    def step(self) -> dict[str, Any]:
+        return {"outcome": ray.get(self.config["broker"].ask.remote(self.config["trial"]))}
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+
+class _Unsaved:
+    """Tune snapshots its searcher and scheduler. These two keep their state in the study's store."""
+
+    def save(self, checkpoint_path: str) -> None:
+        pass
+
+    def save_to_dir(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class _Proposals(_Unsaved, Searcher):
+    def __init__(self, trials: "Trials", broker: Any, at_once: int, check: Callable[[], None]) -> None:
+        super().__init__()
+        self.trials, self.broker, self.at_once, self.check = trials, broker, at_once, check
+        self.live: dict[str, int] = {}
+
+    def suggest(self, trial_id: str) -> Any:
+        self.check()
+        if len(self.live) >= self.at_once:
+            return None
+        if (trial := self.trials.next_open()) is None:
+            return None if self.live else Searcher.FINISHED
+        self.live[trial_id] = trial
+        return {"trial": trial, "broker": self.broker}
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        trial = self.live.pop(trial_id)
+        if error:
+            # The trial's actor was lost, perhaps with its node. Its fits are in the store, so it goes on in another.
+            self.trials.reopen(trial)
+
+
+class _Pruning(_Unsaved, FIFOScheduler):
+    def __init__(self, trials: "Trials") -> None:
+        super().__init__()
+        self.trials = trials
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        return self.CONTINUE if self.trials.report(trial.config["trial"], result["outcome"]) else self.STOP
+
+
+def run_trials(trials: "Trials", broker: Any, at_once: int, scratch: Path, check: Callable[[], None]) -> None:
+    """Run every trial that the store cannot replay. `check` raises if the study cannot go on."""
+    config = tune.TuneConfig(
+        search_alg=_Proposals(trials, broker, at_once, check),
+        scheduler=_Pruning(trials),
+        num_samples=-1,
+        reuse_actors=True,
+        trial_dirname_creator=lambda trial: trial.trial_id,
+    )
+    trainable = tune.with_resources(FoldByFold, {"cpu": TRIAL_CPUS})
+    tune.Tuner(trainable, tune_config=config, run_config=tune.RunConfig("search", str(scratch), verbose=0)).fit()

@@ -1,0 +1,89 @@
+"""The study's one Ray Train worker group, whose workers pull jobs until the study ends."""
+
+import os
+import pickle
+import threading
+import traceback
+import uuid
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ray
+import ray.train
+from ray.train.collective import broadcast_from_rank_zero
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+from dfu_ray.engine.capacity import Team
+
+_MOST_RESTARTS = 100
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`lasting` says that the same job would fail again: it was the numbers, not the machine."""
+
+    reason: str
+    lasting: bool
+
+
+def _warm_up(threads: int) -> None:
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    import dfu_ray.fitting.stages  # noqa: F401
+
+    threadpool_limits(threads)
+    torch.set_num_threads(threads)
+    # Adam's averages for dead units decay into denormals, on which many processors are very slow.
+    torch.set_flush_denormal(True)
+    warnings.simplefilter("ignore")
+
+
+def _do(call: bytes, cargo: list[Any]) -> Any:
+    try:
+        return pickle.loads(call)(*ray.get(cargo))
+    except Exception as error:  # Whatever a job raises fails that job, and not the worker.
+        traceback.print_exc()
+        return Failure(f"{type(error).__name__}: {error}", isinstance(error, ValueError | ArithmeticError))
+
+
+def _pull(broker: Any, generation: str, rank: int, threads: int) -> None:
+    try:
+        _warm_up(threads)
+        result = None
+        while (work := ray.get(broker.take.remote(generation, rank, result))) is not None:
+            result = _do(*work)
+    except BaseException:
+        traceback.print_exc()
+        # Train watches the process, not this thread.
+        os._exit(1)
+
+
+def _worker(config: dict[str, Any]) -> None:
+    broker, generation = config["broker"], broadcast_from_rank_zero(uuid.uuid4().hex)
+    ray.get(broker.join.remote(generation))
+    # Jobs run in a thread of their own, so that the worker can leave in the middle of one when the study stops.
+    arguments = (broker, generation, ray.train.get_context().get_world_rank(), config["threads"])
+    threading.Thread(target=_pull, args=arguments, daemon=True).start()
+    ray.get(broker.until_closed.remote())
+
+
+def run_workers(broker: Any, team: Team, elastic: bool, scratch: Path) -> None:
+    """Keep the group going until the broker closes. An elastic group starts with one worker, and grows with the cluster.
+
+    Folds share no gradients, so this is not a `TorchTrainer`, whose process group would listen on every interface.
+    """
+    scaling = ray.train.ScalingConfig(
+        num_workers=(1, team.workers) if elastic and team.workers > 1 else team.workers,
+        use_gpu=bool(team.gpu),
+        resources_per_worker=team.resources,
+    )
+    failures = ray.train.FailureConfig(max_failures=_MOST_RESTARTS)
+    DataParallelTrainer(
+        _worker,
+        train_loop_config={"broker": broker, "threads": team.threads},
+        scaling_config=scaling,
+        run_config=ray.train.RunConfig("workers", storage_path=str(scratch), failure_config=failures),
+    ).fit()

@@ -1,0 +1,56 @@
+"""From logits to probabilities and decisions, learnt on inner held-out scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+# A head that is no better than chance is flattened, but never turned round: its ranking stays its own.
+_LEAST_SLOPE = 0.01
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """softmax(slope × logits + offsets). Without offsets, the largest logit stays the most probable class."""
+
+    slope: float
+    offsets: list[float]
+
+    def __call__(self, logits: np.ndarray) -> np.ndarray:
+        return softmax(self.slope * logits + self.offsets, axis=1)
+
+
+def calibrate(logits: np.ndarray, y: np.ndarray, with_offsets: bool) -> Calibration:
+    """The calibration of greatest likelihood. Targets are softened as Platt's are, so perfect scores stay finite."""
+    rows, classes = logits.shape
+    centred = logits - logits.mean(axis=1, keepdims=True)
+    spread = float(centred.std()) or 1.0
+    z = centred / spread
+    counts = np.bincount(y, minlength=classes)[y, None]
+    targets = (np.eye(classes)[y] * counts + 1) / (counts + classes)
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        log_p = log_softmax(parameters[0] * z + parameters[1:], axis=1)
+        error = (np.exp(log_p) - targets) / rows
+        return -(targets * log_p).sum() / rows, np.append((error * z).sum(), error.sum(axis=0))
+
+    bounds = [(_LEAST_SLOPE, None)] + [(None, None) if with_offsets else (0, 0)] * classes
+    best = minimize(loss, np.append(1.0, np.zeros(classes)), jac=True, bounds=bounds, method="L-BFGS-B").x
+    return Calibration(float(best[0] / spread), best[1:].tolist())
+
+
+def threshold_for(sensitivity: float, positive_scores: np.ndarray) -> float:
+    """The highest threshold that a new positive reaches with probability `sensitivity` or more.
+
+    A new score falls below the k-th smallest of n with probability k / (n + 1). With too few scores, it is the smallest.
+    """
+    k = int((1 - sensitivity) * (len(positive_scores) + 1) + 1e-9)
+    return float(np.sort(positive_scores)[max(k - 1, 0)])
+
+
+def decide(p: np.ndarray, positive: int | None, threshold: float | None) -> np.ndarray:
+    """The most probable class or, with a threshold, the positive class wherever its probability reaches it."""
+    if threshold is None or positive is None:
+        return p.argmax(axis=1)
+    return np.where(p[:, positive] >= threshold, positive, 1 - positive)

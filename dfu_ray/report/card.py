@@ -1,0 +1,41 @@
+"""The model card."""
+
+from dfu_ray.report.cells import NAMES
+from dfu_ray.report.prose import cautions, figure_of
+from dfu_ray.report.tables import as_markdown
+from dfu_ray.report.view import View
+
+
+def model_card(view: View) -> str:
+    """It names no patient, since the model's folder is made to be handed on."""
+    model, data = view.facts["model"], view.data
+    rule = "the most probable class"
+    if model["threshold"] is not None:
+        rule = f"{data['positive']} from a probability of {model['threshold']:.4g}, set on inner folds for a sensitivity of {view.facts['settings']['sensitivity']:g}"
+    private = (
+        "It holds patients' data: an SVM's support vectors are rows of the training features. Share it only as you would those."
+        if model["holds_rows"]
+        else "It holds learnt weights and a hash of each training sample, but no picture or row."
+    )
+    sections = {
+        "Model": [
+            f"Takes {data['kind']}; predicts {', '.join(data['classes'])}.",
+            f"Pipeline: {model['recipe']}.",
+            f"Decision: {rule}.",
+            f"Fitted on all {data['samples']} samples in {data['groups']} groups, fingerprint {data['fingerprint']}.",
+            f"Made by dfu-ray {view.facts['versions']['dfu-ray']}.",
+        ],
+        f"Cross-validated figures of the row {as_markdown(model['row'])}": [
+            f"{NAMES[metric]}: {figure_of(view, model['row'], metric)}" for metric in view.by_fold.columns
+        ],
+        "Limits": [
+            "Its probabilities assume the class shares of the training data.",
+            "Other clinics, cameras and skin tones may give other figures. Measure them with dfu-ray evaluate.",
+            *cautions(View(view.results, anonymous=True)),
+        ],
+        "Privacy": [private],
+    }
+    parts = ["# Model card", "**For research, not for diagnosis.** This model is not a medical device."]
+    for title, lines in sections.items():
+        parts += [f"## {title}", "\n".join(f"- {as_markdown(line)}" for line in lines)]
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,111 @@
+"""The report's sentences: the answer, what weakens it, and the methods that ran."""
+
+from dfu_ray.data.dataset import Finding
+from dfu_ray.report.cells import NAMES, number, p_value
+from dfu_ray.report.view import MAIN_METRIC, View
+from dfu_ray.spec import MAJORITY, SEARCHED
+
+_FEW_GROUPS = 30
+_METRIC = NAMES[MAIN_METRIC]
+
+
+def figure_of(view: View, row: str, metric: str) -> str:
+    line = view.scores.loc[(row, metric)]
+    return f"{number(line['mean'])} (95% interval {number(line['ci_low'], 2)} to {number(line['ci_high'], 2)})"
+
+
+def _verdict(view: View) -> str:
+    baseline = view.facts["baseline"]
+    if view.best == baseline:
+        return "It is the baseline itself: no other model beats it."
+    test = view.tests.set_index("row").loc[view.best]
+    evidence = f"{_METRIC} {test['difference']:+.3f}; Holm-adjusted p {'' if test['p_holm'] < 0.001 else '= '}{p_value(test['p_holm'])}"
+    if test["p_holm"] < 0.05 and test["difference"] > 0:
+        return f"It beats the baseline, {baseline}, by more than chance explains ({evidence})."
+    return f"This data does not show that it truly beats the baseline, {baseline} ({evidence})."
+
+
+def answer(view: View) -> list[str]:
+    best, exported = view.best, view.facts["model"]["row"]
+    floor = number(view.scores.loc[(MAJORITY, "accuracy"), "mean"])
+    sentences = [
+        f"The best model by {_METRIC} is {best}, with {figure_of(view, best, MAIN_METRIC)} on held-out groups. "
+        f"Its accuracy is {figure_of(view, best, 'accuracy')}; always naming the commonest class gives {floor}.",
+        _verdict(view),
+    ]
+    if len(view.rows("model")) > 1:
+        own = "" if exported == best else f", with {_METRIC} {figure_of(view, exported, MAIN_METRIC)}"
+        sentences.append(
+            f"The best of {len(view.rows('model'))} rows is partly the luckiest. The exported model was chosen "
+            f"without looking at these scores: it is {exported}{own}."
+        )
+    return sentences
+
+
+def cautions(view: View) -> list[str]:
+    """What weakens the answer, the gravest first."""
+    findings = [Finding(**finding) for finding in view.data["findings"]]
+    groups = view.folds.groupby("label")["group"].nunique()
+    if groups.min() < _FEW_GROUPS:
+        findings.append(
+            Finding("size", f"The class {groups.idxmin()} has only {groups.min()} groups, so the figures are unsteady.")
+        )
+    if view.scores.loc[(view.best, MAIN_METRIC), "ci_low"] <= 0.5:
+        findings.append(Finding("chance", f"The best model's interval includes an {_METRIC} of 0.5, which is chance."))
+    for row in view.rows("covariates"):
+        if row != view.best and view.best_of([view.best, row]) == row:
+            findings.append(
+                Finding("shortcut", f"The row {row} does better still: {_METRIC} {figure_of(view, row, MAIN_METRIC)}.")
+            )
+    if view.rows("leaky"):
+        findings.append(
+            Finding("leak", "Rows marked leaky saw their test subjects while choosing features. They are not results.")
+        )
+    findings.sort(
+        key=lambda finding: (finding.topic not in ("synthetic", "groups") or not finding.serious, not finding.serious)
+    )
+    return [finding.text if view.anonymous else str(finding) for finding in findings]
+
+
+def _search_methods(view: View) -> str:
+    trials, settings = view.trials[view.trials["row"] == SEARCHED], view.facts["settings"]
+    if trials.empty:
+        return ""
+    varied = [name for name in view.facts["searched_settings"] if trials[name].nunique() > 1]
+    states = ", ".join(f"{count} {state}" for state, count in trials["state"].value_counts().items())
+    return (
+        f"For the row {SEARCHED}, Ray Tune ran {settings['trials']} trials of Optuna's TPE sampler inside each outer "
+        f"training set, and as many on all the data ({states}), in rounds of {settings['round_size']}. They varied "
+        f"{', '.join(varied) or 'nothing'}, minimised the calibrated inner log-loss, and were pruned fold by fold at the "
+        "median of earlier rounds. Each outer fold was scored by the winner of the search that never saw it."
+    )
+
+
+def methods(view: View) -> str:
+    data, facts, settings = view.data, view.facts, view.facts["settings"]
+    counts = ", ".join(f"{name}: {count}" for name, count in data["counts"].items())
+    encoders = ", ".join(
+        f"{name} at {one['side']} px (weights {one['checksum'][:8]})" for name, one in facts["encoders"].items()
+    )
+    decision = "the most probable class"
+    if settings["sensitivity"]:
+        decision = (
+            f"positive from the probability that gave a sensitivity of {settings['sensitivity']:g} on those scores"
+        )
+    sentences = [
+        f"We studied {data['samples']} {'rows' if data['kind'] == 'table' else data['kind']} ({counts}) in "
+        f"{data['groups']} groups (grouping: {data['grouping']}).",
+        encoders and f"Pictures were encoded by frozen timm models: {encoders}.",
+        data["kind"] == "thermograms"
+        and f"Temperature features used the pixels above {settings['min_temperature']:g} °C.",
+        f"All rows shared {view.folds['fold'].nunique()} outer folds, none of which divided a group.",
+        "Except in rows marked leaky, imputation" if view.rows("leaky") else "Imputation",
+        "and any pruning, scaling, feature selection and SMOTE were fitted on training rows only.",
+        f"Probabilities were calibrated on the held-out scores of {facts['inner_folds']} inner folds, and a sample was called {decision}.",
+        _search_methods(view),
+        "Metrics were computed in each fold and averaged. Intervals and paired tests use Nadeau and Bengio's corrected "
+        f"t, with Holm's adjustment over {len(view.tests)} comparison(s) with the baseline.",
+        f"The seed was {settings['seed']} and the data's fingerprint {data['fingerprint']}.",
+        f"Software: {', '.join(f'{name} {version}' for name, version in facts['versions'].items())}.",
+    ]
+    return " ".join(sentence for sentence in sentences if sentence)

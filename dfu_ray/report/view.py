@@ -1,0 +1,95 @@
+"""A study's results, with the figures that are worked out from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from dfu_ray.stats.comparison import Scorer, compare, paired_tests
+from dfu_ray.stats.metrics import METRICS
+from dfu_ray.store.results import Results
+
+#: Rows are ranked and tested by it: it needs no decision threshold, and varies less between folds than accuracy.
+MAIN_METRIC = "auc"
+_TRIAL_COLUMNS = ["row", "search", "trial", "state", "score", "first_fold_score", "folds", "reason"]
+
+
+@dataclass(frozen=True)
+class View:
+    results: Results
+    #: Leave out every patient's picture and name.
+    anonymous: bool = False
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.results.facts
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return self.facts["data"]
+
+    @property
+    def synthetic(self) -> bool:
+        return self.data["synthetic"]
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self.results.tables["predictions"]
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return self.results.tables.get("trials", pd.DataFrame(columns=_TRIAL_COLUMNS))
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        return self.results.tables["samples"][["sample", "group", "label", "fold"]]
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.results.classes, self.results.positive, self.facts["settings"]["prevalence"])
+
+    def rows(self, *roles: str) -> list[str]:
+        """The rows with these roles (model, covariates, leaky, floor, unavailable), or all, in table order."""
+        return [name for name, row in self.facts["rows"].items() if not roles or row["role"] in roles]
+
+    def held_out(self, row: str) -> pd.DataFrame:
+        return self.predictions[self.predictions["row"] == row]
+
+    @cached_property
+    def by_fold(self) -> pd.DataFrame:
+        return self.scorer.by_fold(self.predictions)
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """Every row's metrics. A row that could not be run is there without figures, and with a `note`."""
+        table = compare(self.by_fold)
+        notes = [
+            (row, metric, self.facts["rows"][row]["reason"]) for row in self.rows("unavailable") for metric in METRICS
+        ]
+        if notes:
+            table = pd.concat([table, pd.DataFrame(notes, columns=["row", "metric", "note"])])
+        return table.sort_values("row", key=lambda rows: rows.map(self.rows().index), kind="stable", ignore_index=True)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """`comparison`, indexed by row and metric."""
+        return self.comparison.set_index(["row", "metric"]).sort_index()
+
+    def best_of(self, rows: list[str]) -> str:
+        return max(rows, key=lambda row: self.scores.loc[(row, MAIN_METRIC), "mean"])
+
+    @cached_property
+    def best(self) -> str:
+        return self.best_of(self.rows("model") or self.rows("covariates"))
+
+    @cached_property
+    def family_bests(self) -> list[str]:
+        families: dict[str, list[str]] = {}
+        for row in self.rows("model"):
+            families.setdefault(self.facts["rows"][row]["family"], []).append(row)
+        return [self.best_of(rows) for rows in families.values()] or [self.best]
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        return paired_tests(self.by_fold, self.rows("model", "covariates"), self.facts["baseline"], MAIN_METRIC)

@@ -1,0 +1,1 @@
+"""Metrics, intervals and tests. Needs only NumPy, SciPy and pandas."""
