@@ -93,7 +93,7 @@ class Recipe(Spec):
     scale: bool = True
     selector: str = "none"
     threshold: Share | None = None
-    top_k: int | None = Field(None, ge=1)
+    top_k: int | None = Field(default=None, ge=1)
     smote: bool = False
     head: str = "ckb"
     calibration: Literal["temperature", "offsets"] = "offsets"
@@ -189,22 +189,22 @@ class StudySpec(Reading):
     out: Path | None = None
     preset: Literal["ckb_search", "ckb_tables", "thermogram_ranking"] = "ckb_search"
     protocol: Literal["in-fold", "paper"] = "in-fold"
-    encoders: Names | None = Field(None, min_length=1)
+    encoders: Names | None = Field(default=None, min_length=1)
     moco: Path | None = None
     rows: dict[str, Recipe] | None = None
     baseline: str | None = None
     space: Space | None = None
-    trials: int = Field(24, ge=0, le=100_000)
-    round_size: int = Field(6, ge=1)
-    folds: int = Field(5, ge=2)
-    inner_folds: int = Field(3, ge=2)
-    seed: int = Field(0, ge=0, lt=2**31)
+    trials: int = Field(default=24, ge=0, le=100_000)
+    round_size: int = Field(default=6, ge=1)
+    folds: int = Field(default=5, ge=2)
+    inner_folds: int = Field(default=3, ge=2)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     sensitivity: Share | None = None
-    prevalence: float | None = Field(None, gt=0, lt=1)
+    prevalence: float | None = Field(default=None, gt=0, lt=1)
     anonymous: bool = False
     address: str | None = None
-    workers: int | None = Field(None, ge=1)
-    workers_per_gpu: int = Field(1, ge=1, le=100)
+    workers: int | None = Field(default=None, ge=1)
+    workers_per_gpu: int = Field(default=1, ge=1, le=100)
     verbose: bool = False
 
     @field_validator("data", mode="before")

@@ -46,7 +46,7 @@ def check(
     from dfu_ray.spec import StudySpec
     from dfu_ray.study.prepare import audit, describe
 
-    summary = audit(StudySpec(data=data, **settings))
+    summary = audit(StudySpec(data=tuple(data), **settings))
     print(json.dumps(summary, indent=2, ensure_ascii=False) if as_json else describe(summary))
     if summary["problems"]:
         raise typer.Exit(1)

@@ -73,7 +73,8 @@ def closing_lines(result: "StudyResult") -> None:
             print(f"Not run, since their weights could not be had: {listed(missing, 20)}. The tables give each reason.")
     run, ran = result.out / next(iter(result.views)), result.ran
     print(
-        f"\nRan {ran['fit']} fits and {ran['ranking']} rankings, and encoded {ran['picture']} pictures; the rest was stored."
+        f"\nRan {ran['fit']} fits and {ran['ranking']} rankings, and encoded {ran['picture']} pictures; the "
+        f"rest was stored."
     )
     print(f"Open {result.out / 'report.html'}. Next:")
     print(" ", command("tensorboard", "--logdir", run / "tensorboard"))

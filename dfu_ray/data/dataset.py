@@ -30,7 +30,8 @@ class Dataset:
     """`samples` has a row for each sample; `table` and `covariates` share its index.
 
     A layout fills in `sample`, `item` (a photograph's path, a subject's thermogram files) and, where it knows them,
-    `label`, `group`, `fold` and `part` (train or test). `read` loads the items and adds `digest`, a hash of the content.
+    `label`, `group`, `fold` and `part` (train or test). `read` loads the items and adds `digest`, a hash of the
+    content.
     """
 
     kind: Kind

@@ -9,8 +9,8 @@ import pandas as pd
 from dfu_ray.data import content, demo, limits, sheets
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.data.files import list_files
-from dfu_ray.data.labels import keep_labelled
-from dfu_ray.data.layouts import LAYOUTS
+from dfu_ray.data.labels import keep_labelled, spelling_in
+from dfu_ray.data.layouts import LAYOUTS, inaoe
 from dfu_ray.errors import InputError, listed
 from dfu_ray.spec import Reading
 
@@ -42,6 +42,11 @@ def _pool(parts: list[Dataset]) -> Dataset:
     if len({frozenset(part.table.columns) for part in parts}) > 1:
         raise InputError("Pooled tables need the same feature columns.")
     parts = [part.take(slice(None)) for part in parts]
+    with_database = any(part.layout == inaoe.LAYOUT for part in parts)
+    for part in parts:
+        if with_database:
+            part.samples["label"] = part.samples["label"].map(inaoe.as_spelt_here, na_action="ignore")
+        part.covariates.columns = [spelling_in(parts[0].covariates.columns, name) or name for name in part.covariates]
     names = pd.concat([part.samples["sample"] for part in parts])
     for number, part in enumerate(parts, 1):
         part.samples["source"] = f"{number}: " + part.samples["source"]

@@ -30,7 +30,10 @@ def read_text(path: Path) -> str:
 
 
 def delimiter_of(lines: list[str]) -> str:
-    """The delimiter that splits the most lines into one same number of cells. The comma loses ties: it may be decimal."""
+    """The delimiter that splits the most lines into one same number of cells.
+
+    The comma loses ties: it may be decimal.
+    """
 
     def agreement(delimiter: str) -> int:
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1)

@@ -58,7 +58,8 @@ def _covariate_table(data: Dataset, _: float) -> pd.DataFrame:
     return pd.get_dummies(data.covariates, prefix_sep="=", dtype=float)
 
 
-#: By name: the kind of data that it needs, and the table it gives from a dataset and the lowest temperature that counts.
+#: By name: the kind of data that it needs, and the table it gives from a dataset and the lowest temperature that
+#: counts.
 PLAIN: dict[str, tuple[str | None, Callable[[Dataset, float], pd.DataFrame]]] = {
     "columns": ("table", lambda data, _: data.table),
     "angiosomes": ("thermograms", lambda data, lowest: angiosome_table(data.samples["item"], lowest)),

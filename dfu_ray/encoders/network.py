@@ -71,6 +71,11 @@ class Embedder:
 _loaded: dict[str, Embedder] = {}
 
 
+def unload() -> None:
+    """Free the models that `embed` keeps."""
+    _loaded.clear()
+
+
 def embed(encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weights: bytes) -> Record:
     """Each encoder's embeddings, under its key. A picture is decoded once for all, and the models stay loaded."""
     for key in _loaded.keys() - {encoder.key for encoder in encoders}:
@@ -78,7 +83,7 @@ def embed(encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weight
     for encoder, content in zip(encoders, weights, strict=True):
         if encoder.key not in _loaded:
             _loaded[encoder.key] = Embedder(encoder, bytes(content), pick_device())
-    embeddings = {}
+    embeddings: dict[str, np.ndarray] = {}
     for side in {encoder.side for encoder in encoders}:
         pixels = _decode_all(pictures, side)
         embeddings |= {encoder.key: _loaded[encoder.key](pixels) for encoder in encoders if encoder.side == side}

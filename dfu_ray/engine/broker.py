@@ -1,4 +1,6 @@
-"""The actor between those who ask and those who work: the driver's jobs go to workers, and trials' requests to the driver."""
+"""The actor between those who ask and those who work: the driver's jobs go to workers, and trials' requests to the
+driver.
+"""
 
 import asyncio
 from collections import deque

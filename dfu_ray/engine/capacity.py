@@ -39,7 +39,7 @@ def this_machine() -> Node:
 
 
 def cluster_nodes(live: list[dict[str, float]], config: dict[str, Any]) -> list[Node]:
-    """The nodes that a cluster can have: those that its autoscaler may start, or those that are up if they offer more."""
+    """The nodes that a cluster can have: those that are up, or those its autoscaler may start, if more."""
     kinds = config.get("available_node_types", {})
     possible = [
         kind.get("resources", {})
@@ -68,7 +68,7 @@ class Team:
     @property
     def trials(self) -> int:
         """Trials at once: enough that a worker finds its next fit waiting."""
-        return 2 * self.workers
+        return self.workers + 1 + self.workers // 4
 
 
 def plan_team(nodes: list[Node], wanted: int | None, per_gpu: int, local: bool) -> Team:

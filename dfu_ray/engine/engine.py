@@ -105,6 +105,10 @@ class Engine:
         if not self._fault.done():
             self._fault.set_exception(error)
 
+    def _watch(self, done: Future[Any]) -> None:
+        if not done.cancelled() and (error := done.exception()):
+            self._fail(error)
+
     def _check(self) -> None:
         if self._fault.done():
             self._fault.result()
@@ -139,9 +143,7 @@ class Engine:
         """Start a coroutine. If it raises, so does whatever the main thread is waiting for."""
         self.start()
         future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
-        future.add_done_callback(
-            lambda done: not done.cancelled() and (error := done.exception()) and self._fail(error)
-        )
+        future.add_done_callback(self._watch)
         return future
 
     def wait(self, future: Future[T]) -> T:

@@ -22,6 +22,7 @@ _SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -80,7 +81,10 @@ def _quiet() -> Iterator[None]:
 
 @contextmanager
 def ray_session(address: str, machine: Node, verbose: bool) -> Iterator[Path]:
-    """Ray, until the block ends. Yields a private folder for its scratch files. A Ray that is already up is used as is."""
+    """Ray, until the block ends.
+
+    Yields a private folder for its scratch files. A Ray that is already up is used as is.
+    """
     with ExitStack() as stack:
         # Ray's sockets go below this folder, and a socket's path may have only about 100 characters.
         scratch = tempfile.TemporaryDirectory(

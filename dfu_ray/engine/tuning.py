@@ -1,5 +1,6 @@
 """One Ray Tune `Tuner` for all of a study's searches."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,9 +11,12 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from dfu_ray.engine.capacity import TRIAL_CPUS
+from dfu_ray.errors import InputError
 
 if TYPE_CHECKING:
     from dfu_ray.engine.engine import Trials
+
+_MOST_LOSSES = 10
 
 
 class FoldByFold(tune.Trainable):
@@ -43,6 +47,7 @@ class _Proposals(_Unsaved, Searcher):
         super().__init__()
         self.trials, self.broker, self.at_once, self.check = trials, broker, at_once, check
         self.live: dict[str, int] = {}
+        self.losses: Counter[int] = Counter()
 
     def suggest(self, trial_id: str) -> Any:
         self.check()
@@ -57,13 +62,21 @@ class _Proposals(_Unsaved, Searcher):
         trial = self.live.pop(trial_id)
         if error:
             # The trial's actor was lost, perhaps with its node. Its fits are in the store, so it goes on in another.
+            self.losses[trial] += 1
+            if self.losses[trial] > _MOST_LOSSES:
+                raise InputError("Ray Tune keeps losing its trials' actors. Run again with --verbose to see why.")
             self.trials.reopen(trial)
 
 
 class _Pruning(_Unsaved, FIFOScheduler):
-    def __init__(self, trials: "Trials") -> None:
+    def __init__(self, trials: "Trials", at_once: int) -> None:
         super().__init__()
-        self.trials = trials
+        self.trials, self.actors_to_keep = trials, at_once
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        # Tune ends an idle actor unless a trial is already waiting for it, and a new one costs a second of CPU.
+        tune_controller._actor_cache.increase_max(trial.placement_group_factory, by=self.actors_to_keep)
+        self.actors_to_keep = 0
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         return self.CONTINUE if self.trials.report(trial.config["trial"], result["outcome"]) else self.STOP
@@ -73,10 +86,12 @@ def run_trials(trials: "Trials", broker: Any, at_once: int, scratch: Path, check
     """Run every trial that the store cannot replay. `check` raises if the study cannot go on."""
     config = tune.TuneConfig(
         search_alg=_Proposals(trials, broker, at_once, check),
-        scheduler=_Pruning(trials),
+        scheduler=_Pruning(trials, at_once),
         num_samples=-1,
         reuse_actors=True,
         trial_dirname_creator=lambda trial: trial.trial_id,
     )
     trainable = tune.with_resources(FoldByFold, {"cpu": TRIAL_CPUS})
-    tune.Tuner(trainable, tune_config=config, run_config=tune.RunConfig("search", str(scratch), verbose=0)).fit()
+    unsaved = tune.CheckpointConfig(checkpoint_at_end=False)
+    run = tune.RunConfig("search", str(scratch), checkpoint_config=unsaved, verbose=0)
+    tune.Tuner(trainable, tune_config=config, run_config=run).fit()

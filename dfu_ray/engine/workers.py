@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import sys
 import threading
 import traceback
 import uuid
@@ -13,6 +14,8 @@ from typing import Any
 import ray
 import ray.train
 from ray.train.collective import broadcast_from_rank_zero
+from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
+from ray.train.v2._internal.execution.callback import WorkerGroupCallback
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from dfu_ray.engine.capacity import Team
@@ -29,6 +32,8 @@ class Failure:
 
 
 def _warm_up(threads: int) -> None:
+    # oneDNN keeps a kernel for each matrix shape that it meets, and a search meets thousands.
+    os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = os.environ["LRU_CACHE_CAPACITY"] = "128"
     import torch
     from threadpoolctl import threadpool_limits
 
@@ -43,7 +48,12 @@ def _warm_up(threads: int) -> None:
 
 def _do(call: bytes, cargo: list[Any]) -> Any:
     try:
-        return pickle.loads(call)(*ray.get(cargo))
+        function = pickle.loads(call)
+        if (encoders := sys.modules.get("dfu_ray.encoders.network")) and getattr(
+            function, "func", None
+        ) is not encoders.embed:
+            encoders.unload()
+        return function(*ray.get(cargo))
     except Exception as error:  # Whatever a job raises fails that job, and not the worker.
         traceback.print_exc()
         return Failure(f"{type(error).__name__}: {error}", isinstance(error, ValueError | ArithmeticError))
@@ -70,8 +80,23 @@ def _worker(config: dict[str, Any]) -> None:
     ray.get(broker.until_closed.remote())
 
 
+class _NoDatasets(WorkerGroupCallback):
+    def before_init_train_context(self, workers: list[Any]) -> dict[str, list[None]]:
+        return {"dataset_shard_provider": [None] * len(workers)}
+
+
+class _Trainer(DataParallelTrainer):
+    """Without Ray Data's manager, a process that the workers would wait for and never use."""
+
+    def _create_default_callbacks(self) -> list[Any]:
+        callbacks = super()._create_default_callbacks()
+        return [_NoDatasets() if isinstance(one, DatasetsCallback) else one for one in callbacks]
+
+
 def run_workers(broker: Any, team: Team, elastic: bool, scratch: Path) -> None:
-    """Keep the group going until the broker closes. An elastic group starts with one worker, and grows with the cluster.
+    """Keep the group going until the broker closes.
+
+    An elastic group starts with one worker, and grows with the cluster.
 
     Folds share no gradients, so this is not a `TorchTrainer`, whose process group would listen on every interface.
     """
@@ -81,7 +106,7 @@ def run_workers(broker: Any, team: Team, elastic: bool, scratch: Path) -> None:
         resources_per_worker=team.resources,
     )
     failures = ray.train.FailureConfig(max_failures=_MOST_RESTARTS)
-    DataParallelTrainer(
+    _Trainer(
         _worker,
         train_loop_config={"broker": broker, "threads": team.threads},
         scaling_config=scaling,

@@ -43,7 +43,8 @@ def calibrate(logits: np.ndarray, y: np.ndarray, with_offsets: bool) -> Calibrat
 def threshold_for(sensitivity: float, positive_scores: np.ndarray) -> float:
     """The highest threshold that a new positive reaches with probability `sensitivity` or more.
 
-    A new score falls below the k-th smallest of n with probability k / (n + 1). With too few scores, it is the smallest.
+    A new score falls below the k-th smallest of n with probability k / (n + 1). With too few scores, it is the
+    smallest.
     """
     k = int((1 - sensitivity) * (len(positive_scores) + 1) + 1e-9)
     return float(np.sort(positive_scores)[max(k - 1, 0)])

@@ -38,7 +38,9 @@ def _pr_curve(tag: str, is_positive: np.ndarray, p: np.ndarray) -> Summary:
     missed, cleared = is_positive.sum() - true, (~is_positive).sum() - false
     rows = [true, false, cleared, missed, true / np.maximum(true + false, 1), true / is_positive.sum()]
     metadata = pr_curve.create_summary_metadata(tag, "", _THRESHOLDS)
-    return Summary(value=[Summary.Value(tag=tag, metadata=metadata, tensor=make_tensor_proto(np.float32(rows)))])
+    return Summary(
+        value=[Summary.Value(tag=tag, metadata=metadata, tensor=make_tensor_proto(np.array(rows, np.float32)))]
+    )
 
 
 class Board:
@@ -86,7 +88,10 @@ class Board:
         np.savetxt(vectors := io.BytesIO(), np.stack(space["vector"]), "%.4g", "\t")
         write_atomically(self.folder / "projector" / "vectors.tsv", vectors.getvalue())
         name = " ".join([*self._prefix, re.sub(r"[^\w .,()+>=-]", "_", title)])
-        config = f'embeddings {{ tensor_name: "{name}" tensor_path: "projector/vectors.tsv" metadata_path: "projector/labels.tsv" }}\n'
+        config = (
+            f"embeddings "
+            f'{{ tensor_name: "{name}" tensor_path: "projector/vectors.tsv" metadata_path: "projector/labels.tsv" }}\n'
+        )
         write_atomically(self.folder / "projector_config.pbtxt", config)
 
     def write_all(self, view: View) -> None:

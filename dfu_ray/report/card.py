@@ -11,9 +11,13 @@ def model_card(view: View) -> str:
     model, data = view.facts["model"], view.data
     rule = "the most probable class"
     if model["threshold"] is not None:
-        rule = f"{data['positive']} from a probability of {model['threshold']:.4g}, set on inner folds for a sensitivity of {view.facts['settings']['sensitivity']:g}"
+        rule = (
+            f"{data['positive']} from a probability of {model['threshold']:.4g}, set on inner folds for a "
+            f"sensitivity of {view.facts['settings']['sensitivity']:g}"
+        )
     private = (
-        "It holds patients' data: an SVM's support vectors are rows of the training features. Share it only as you would those."
+        "It holds patients' data: an SVM's support vectors are rows of the training features. Share it only "
+        "as you would those."
         if model["holds_rows"]
         else "It holds learnt weights and a hash of each training sample, but no picture or row."
     )

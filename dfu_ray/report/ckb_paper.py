@@ -23,7 +23,8 @@ def paper_table(view: View) -> Table:
     scores = view.scores[["mean", "sd"]].unstack().loc[rows]
     printed = pd.read_csv(Path(__file__).with_name("printed") / "ckb_tables.csv").query("task == @task")
     printed = printed.set_index("row").drop(columns="task").reindex(rows)
-    data, shown = {}, {}
+    data: dict[str, pd.Series] = {}
+    shown = {}
     for metric, heading in _HEADINGS.items():
         data |= {f"{metric}_{part}": scores[part, metric] for part in ("mean", "sd")}
         cells = [

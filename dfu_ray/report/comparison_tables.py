@@ -37,7 +37,10 @@ def comparison_table(view: View, metrics: Sequence[str] | None = None) -> Table:
     headings = {metric: NAMES[metric] for metric in metrics or view.by_fold.columns}
     scores = view.scores.reindex(pd.MultiIndex.from_product([view.rows(), list(headings)]))
     shown = scores.apply(with_interval, axis=1).unstack().loc[view.rows(), list(headings)].rename(columns=headings)
-    caption = f"Held-out results: the mean over {view.folds['fold'].nunique()} folds, with its corrected 95% interval. {_scope(view)}"
+    caption = (
+        f"Held-out results: the mean over {view.folds['fold'].nunique()} folds, with its corrected 95% interval. "
+        f"{_scope(view)}"
+    )
     if prevalence := view.facts["settings"]["prevalence"]:
         caption += f" PPV and NPV are for a prevalence of {prevalence:g}."
     bold = best_cells(view, view.rows(), headings)

@@ -87,7 +87,10 @@ def _sections(view: View, run: Path) -> list[Section]:
 
 def _subtitle(view: View) -> str:
     data = view.data
-    return f"{data['samples']} samples in {data['groups']} groups ({data['kind']}, {data['layout']}); classes: {', '.join(data['classes'])}."
+    return (
+        f"{data['samples']} samples in {data['groups']} groups ({data['kind']}, {data['layout']}); classes: "
+        f"{', '.join(data['classes'])}."
+    )
 
 
 def draw(run: Path, anonymous: bool = False) -> View:

@@ -19,7 +19,10 @@ def _verdict(view: View) -> str:
     if view.best == baseline:
         return "It is the baseline itself: no other model beats it."
     test = view.tests.set_index("row").loc[view.best]
-    evidence = f"{_METRIC} {test['difference']:+.3f}; Holm-adjusted p {'' if test['p_holm'] < 0.001 else '= '}{p_value(test['p_holm'])}"
+    evidence = (
+        f"{_METRIC} {test['difference']:+.3f}; Holm-adjusted p "
+        f"{'' if test['p_holm'] < 0.001 else '= '}{p_value(test['p_holm'])}"
+    )
     if test["p_holm"] < 0.05 and test["difference"] > 0:
         return f"It beats the baseline, {baseline}, by more than chance explains ({evidence})."
     return f"This data does not show that it truly beats the baseline, {baseline} ({evidence})."
@@ -76,7 +79,8 @@ def _search_methods(view: View) -> str:
     return (
         f"For the row {SEARCHED}, Ray Tune ran {settings['trials']} trials of Optuna's TPE sampler inside each outer "
         f"training set, and as many on all the data ({states}), in rounds of {settings['round_size']}. They varied "
-        f"{', '.join(varied) or 'nothing'}, minimised the calibrated inner log-loss, and were pruned fold by fold at the "
+        f"{', '.join(varied) or 'nothing'}, minimised the calibrated inner log-loss, and were pruned fold by "
+        f"fold at the "
         "median of earlier rounds. Each outer fold was scored by the winner of the search that never saw it."
     )
 
@@ -101,7 +105,10 @@ def methods(view: View) -> str:
         f"All rows shared {view.folds['fold'].nunique()} outer folds, none of which divided a group.",
         "Except in rows marked leaky, imputation" if view.rows("leaky") else "Imputation",
         "and any pruning, scaling, feature selection and SMOTE were fitted on training rows only.",
-        f"Probabilities were calibrated on the held-out scores of {facts['inner_folds']} inner folds, and a sample was called {decision}.",
+        (
+            f"Probabilities were calibrated on the held-out scores of {facts['inner_folds']} inner folds, and a "
+            f"sample was called {decision}."
+        ),
         _search_methods(view),
         "Metrics were computed in each fold and averaged. Intervals and paired tests use Nadeau and Bengio's corrected "
         f"t, with Holm's adjustment over {len(view.tests)} comparison(s) with the baseline.",

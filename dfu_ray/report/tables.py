@@ -38,7 +38,9 @@ def as_markdown(text: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """`data` has the full numbers, for the CSV. `shown` has the text for people; `bold` marks its (line, heading) cells."""
+    """`data` has the full numbers, for the CSV. `shown` has the text for people; `bold` marks its (line, heading)
+    cells.
+    """
 
     name: str
     caption: str

@@ -123,7 +123,10 @@ def _sparse_models(view: View) -> Table:
     data = data.join(printed, on="method")
     table = _plain(
         "sparse_models",
-        "Each sparse model by itself (τ = 0.9): the features left by pruning, the share of them that it drops, and its held-out accuracy.",
+        (
+            "Each sparse model by itself (τ = 0.9): the features left by pruning, the share of them that it "
+            "drops, and its held-out accuracy."
+        ),
         data.round(3),
     )
     return Table(table.name, table.caption, data, table.shown)
@@ -134,7 +137,10 @@ def _stability(view: View) -> Table:
     shares = ranks.pivot(index="feature", columns="method", values="top_ten_share")[list(paper.METHODS)]
     often = shares.loc[shares.mean(axis=1).nlargest(20).index]
     shown = often.map(lambda share: f"{share:.0%}" if share else ABSENT).rename(columns=paper.METHODS)
-    caption = f"How often a feature is in a method's top ten, in {ranks['rankings'].iloc[0]} rankings over folds and seeds. The CSV lists all."
+    caption = (
+        f"How often a feature is in a method's top ten, in {ranks['rankings'].iloc[0]} rankings over folds and "
+        f"seeds. The CSV lists all."
+    )
     return Table(
         "stability",
         caption,
@@ -156,7 +162,10 @@ def _leak(view: View) -> Table:
     data = data.sort_values(["row", "order"], ignore_index=True)
     shown = data[["row", "order"]].rename(columns=str.capitalize).assign(AUC=data["auc"].map(number))
     shown["AUC with shuffled labels"] = list(map(with_sd, data["shuffled_auc"], data["shuffled_sd"]))
-    caption = f"What the leak is worth. With labels shuffled between subjects ({shuffled['shuffle'].max()} times; mean ± SD), an honest AUC is 0.5."
+    caption = (
+        f"What the leak is worth. With labels shuffled between subjects ({shuffled['shuffle'].max()} times; mean "
+        f"± SD), an honest AUC is 0.5."
+    )
     return Table("leak", caption, data, shown)
 
 

@@ -47,7 +47,8 @@ def check_free(folder: Path) -> None:
 def claim(folder: Path, study: str) -> Iterator[Path | None]:
     """Lock `folder` for the study whose hash is `study`.
 
-    Another study's outputs move to `earlier/N`, which is yielded. Its stored stages stay, to be reused where they apply.
+    Another study's outputs move to `earlier/N`, which is yielded. Its stored stages stay, to be reused where they
+    apply.
     """
     check_free(folder)
     (folder / "store").mkdir(parents=True, exist_ok=True)

@@ -83,6 +83,8 @@ def image_features(
     data: Dataset, encoders: dict[str, "ImageEncoder"], runner: Runner, progress: Progress
 ) -> dict[str, Features]:
     """The run keeps its own copy, so that it replays the same after the cache is cleared."""
+    if not encoders:
+        return {}
     pictures = data.samples["digest"].tolist()
     keys = {encoder.key: f"features/{digest(encoder.key, pictures)}" for encoder in encoders.values()}
     stored = {key: record for key, name in keys.items() if (record := runner.records.get(name))}

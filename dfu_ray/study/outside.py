@@ -35,7 +35,10 @@ def with_known_classes(model: Model, data: Dataset) -> Dataset:
         )
     data = data.assign(label=labels).take(labels.notna())
     if len(strangers):
-        text = f"Left out {len(strangers)} samples of classes that the model does not know: {listed(strangers.unique(), 30)}."
+        text = (
+            f"Left out {len(strangers)} samples of classes that the model does not know: "
+            f"{listed(strangers.unique(), 30)}."
+        )
         return data.noting("classes", text)
     return data
 
@@ -45,7 +48,10 @@ def labelled_predictions(model: Model, data: Dataset, embedded: dict[str, Featur
 
 
 def _seen(model: Model, data: Dataset, training: pd.DataFrame | None) -> np.ndarray:
-    """Which samples were trained on. The model knows exact copies; its run also knows pictures saved again or turned."""
+    """Which samples were trained on.
+
+    The model knows exact copies; its run also knows pictures saved again or turned.
+    """
     digests = data.samples["digest"]
     if data.kind == "table":
         table = data.table.rename(columns=key).reindex(columns=[key(name) for name in model.about["table_columns"]])
@@ -72,7 +78,10 @@ def _unseen(model: Model, data: Dataset, run: Path) -> Dataset:
             f"from their groups: {listed(data.samples['sample'][related])}.",
         )
     if training is not None and data.grouping and (shared := set(rest.samples["group"]) & set(training["group"])):
-        text = f"The training data also has groups called {listed(sorted(shared))}. If they are the same patients, remove them."
+        text = (
+            f"The training data also has groups called {listed(sorted(shared))}. If they are the same patients, "
+            f"remove them."
+        )
         rest = rest.noting("overlap", text)
     return rest
 
@@ -80,7 +89,10 @@ def _unseen(model: Model, data: Dataset, run: Path) -> Dataset:
 def evaluate(
     run: Path, path: Path, out: Path, prevalence: float | None = None, **reading: Any
 ) -> tuple[Table, list[str]]:
-    """Write the model's figures on outside data under `out`. Returns their table, and what was left out or is doubtful."""
+    """Write the model's figures on outside data under `out`.
+
+    Returns their table, and what was left out or is doubtful.
+    """
     if is_run(out):
         raise InputError(f"{out} is a study's run folder, whose tables would be overwritten. Give another --out.")
     model = Model.load(run)

@@ -8,7 +8,7 @@ from dfu_ray.data.dataset import Dataset
 from dfu_ray.encoders.features import PLAIN, parts_of
 from dfu_ray.encoders.table import check_suits, image_encoders
 from dfu_ray.errors import InputError, unknown
-from dfu_ray.spec import SEARCHED, Recipe, StudySpec, estimator_class
+from dfu_ray.spec import SEARCHED, Recipe, Space, StudySpec, Value, estimator_class
 from dfu_ray.study.space import SearchPlan, extremes, values_of
 
 if TYPE_CHECKING:
@@ -49,14 +49,14 @@ def with_user_choices(plan: Plan, spec: StudySpec) -> Plan:
     if spec.space is not None:
         searches[SEARCHED] = SearchPlan(spec.space)
     for name, search in searches.items():
-        space = {"encoder": list(plan.encoders), **search.space}
+        space: Space = {"encoder": [*plan.encoders], **search.space}
         searches[name] = replace(search, space=space, starts=search.starts or _each_encoder_once(space))
     return replace(plan, rows=rows, searches=searches if spec.trials else {})
 
 
-def _each_encoder_once(space: dict) -> list[dict]:
+def _each_encoder_once(space: Space) -> list[dict[str, Value]]:
     """The encoder matters most, so a search first sees each with all its features."""
-    plain = {"selector": "none"} if "none" in values_of(space.get("selector")) else {}
+    plain: dict[str, Value] = {"selector": "none"} if "none" in values_of(space.get("selector")) else {}
     return [{"encoder": encoder} | plain for encoder in values_of(space["encoder"])]
 
 

@@ -142,7 +142,10 @@ def _seal(results: Results, out: Path) -> str:
 
 
 def carry_out(ready: Ready, engine: Engine, progress: Progress, last: bool) -> tuple[Results, Counter[str]]:
-    """Fit what the store lacks and write the outputs. If this is the engine's `last` run, Ray stops before the drawing."""
+    """Fit what the store lacks and write the outputs.
+
+    If this is the engine's `last` run, Ray stops before the drawing.
+    """
     out, data = ready.out, ready.prepared.data
     with claim(out, ready.key) as earlier:
         if earlier:

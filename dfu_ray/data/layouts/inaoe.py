@@ -15,11 +15,21 @@ _FILE = re.compile(rf"((?:CG|DM)\d+_[MF])_([LR])(?:_({'|'.join(ANGIOSOMES)}))?\.
 _LABELS = {"CG": "Control Group", "DM": "DM Group"}
 
 
+def as_spelt_here(label: str) -> str:
+    """The database's name for a lab's class, if that is one of the usual names for it."""
+    word = label.casefold().removesuffix(" group").removesuffix("s")
+    if word in ("control", "healthy", "cg", "normal", "non-diabetic", "nondiabetic"):
+        return _LABELS["CG"]
+    return _LABELS["DM"] if word in ("dm", "diabetic", "diabete") else label
+
+
 def _covariates(workbook: Path, subjects: list[str]) -> pd.DataFrame:
     sheets = pd.read_excel(workbook, sheet_name=None, header=None, skiprows=2, usecols="A:C")
     people = pd.concat(sheets.values()).dropna(subset=0).drop_duplicates(0).set_index(0)
     people = people.reindex([subject.partition("_")[0] for subject in subjects]).reset_index()
-    return pd.DataFrame({"age": pd.to_numeric(people[2], errors="coerce"), "sex": people[1].astype("str").str.strip()})
+    return pd.DataFrame(
+        {"age": pd.to_numeric(people[2], errors="coerce"), "sex": people[1].astype("str").str.strip().str.casefold()}
+    )
 
 
 def read(root: Path, files: list[Path], reading: Reading) -> Dataset | None:

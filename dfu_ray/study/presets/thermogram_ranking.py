@@ -15,7 +15,8 @@ _SVM: Space = {"svm.C": Range(0.1, 100.0, log=True), "svm.relative_gamma": Range
 _KERNELS: Space = {
     "svm.kernel": ["rbf", "linear", "poly"],
     "svm.degree": Range(2, 4, when={"svm.kernel": "poly"}),
-} | _SVM
+    **_SVM,
+}
 
 SPACE: Space = {
     "prune": 0.95,
@@ -25,7 +26,8 @@ SPACE: Space = {
     "head": ["svm", "logistic", "ckb", "mlp"],
     "logistic.C": Range(0.003, 3.0, log=True),
     "ckb.bank_size": Range(1, 128, log=True),
-} | _SVM
+    **_SVM,
+}
 
 
 def _tuned(space: Space, **fixed: Value) -> SearchPlan:

@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests import samples
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+REAL_DATA = Path(os.environ.get("DFU_RAY_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DFU_RAY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+def real(name):
+    if not (REAL_DATA / name).exists():
+        pytest.skip(f"the real data set {name} is not in {REAL_DATA}; set DFU_RAY_TEST_DATA")
+    return REAL_DATA / name
+
+
+@pytest.fixture(scope="session")
+def azh():
+    return real("azh")
+
+
+@pytest.fixture(scope="session")
+def inaoe():
+    return real("inaoe")
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """A real timm architecture, small enough for tests, with weights made here."""
+    return samples.checkpoint("test_resnet", tmp_path_factory.mktemp("weights"))
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    samples.run_jobs_in_process(monkeypatch)

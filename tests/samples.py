@@ -1,0 +1,124 @@
+"""Small data sets, built on the spot."""
+
+import asyncio
+import csv
+import warnings
+from concurrent.futures import Future
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+QUICK = {"ckb.width": 32, "ckb.epochs": 4, "mlp.width": 32, "mlp.epochs": 4}
+
+
+def picture(seed, size=(64, 48), tint=(0, 0, 0)):
+    coarse = np.random.default_rng(seed).integers(60, 190, (9, 9, 3)) + tint
+    return Image.fromarray(coarse.clip(0, 255).astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
+
+
+def save(image, path, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.save(path, **options)
+    return path
+
+
+def pictures(root, names, first_seed=0):
+    for seed, name in enumerate(names, first_seed):
+        save(picture(seed), root / name)
+    return root
+
+
+def photo_set(root, classes=("healthy", "ulcer"), patients=9, visits=2, first=0):
+    """Each class has a tint of its own."""
+    for index, label in enumerate(classes):
+        for patient in range(first + index * patients, first + (index + 1) * patients):
+            for visit in range(visits):
+                image = picture(patient * 10 + visit, tint=np.eye(3)[index % 3] * 25)
+                save(image, root / label / f"pat{patient}_{visit}.png")
+    return root
+
+
+def table(rows=60, columns=8, classes=("control", "ulcer"), seed=0, signal=2.0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(rows) // 2 % len(classes)
+    x = rng.normal(size=(rows, columns))
+    x[np.arange(rows), y] += signal
+    facts = {"sample": [f"s{seed}-{at:03}" for at in range(rows)], "label": np.array(classes)[y]}
+    facts["group"] = [f"p{seed}-{at // 2:03}" for at in range(rows)]
+    return pd.DataFrame(facts | {f"x{at}": x[:, at].round(4) for at in range(columns)})
+
+
+def table_file(path, **settings):
+    table(**settings).to_csv(path, index=False)
+    return path
+
+
+def write_rows(path, rows, encoding="utf-8", **dialect):
+    with path.open("w", newline="", encoding=encoding) as file:
+        csv.writer(file, **dialect).writerows(rows)
+    return path
+
+
+def foot(seed, warmth=27.0):
+    rng = np.random.default_rng(seed)
+    row, column = np.indices((50, 22))
+    inside = ((row - 25) / 23) ** 2 + ((column - 11) / 9) ** 2 < 1
+    heat = warmth + rng.normal() + rng.normal(0, 0.04) * (row - 25) + rng.normal(0, 0.6, inside.shape)
+    return np.where(inside, heat.round(3), 0)
+
+
+def thermogram_set(root, subjects=24, first=0):
+    root.mkdir(parents=True, exist_ok=True)
+    rows = [["subject", "label", "left", "right", "age"]]
+    for number in range(first, first + subjects):
+        ill = number % 3 > 0
+        for offset, side in enumerate("LR"):
+            np.savetxt(root / f"{number}{side}.csv", foot(2 * number + offset, 26 + 3 * ill), "%g", ",")
+        rows.append(
+            [
+                f"subject{number}",
+                "diabetic" if ill else "control",
+                f"{number}L.csv",
+                f"{number}R.csv",
+                30 + 25 * ill + number % 7,
+            ]
+        )
+    return write_rows(root / "manifest.csv", rows)
+
+
+def checkpoint(model, folder, **settings):
+    import safetensors.torch
+    import timm
+    import torch
+
+    torch.manual_seed(0)
+    path = folder / f"{model}.safetensors"
+    safetensors.torch.save_file(timm.create_model(model, **settings).state_dict(), path)
+    return f"{model}={path}"
+
+
+def run_jobs_in_process(monkeypatch):
+    """Stand in for Ray, which takes seconds to start, where a test is about what a study computes."""
+    from dfu_ray.engine.engine import Engine
+    from dfu_ray.store.records import Record
+
+    async def run(self, job):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return job.call(*(cargo.load() for cargo in job.cargo)), True
+        except (ValueError, ArithmeticError) as error:
+            return Record(facts={"error": f"{type(error).__name__}: {error}"}), True
+
+    def spawn(self, coroutine):
+        future = Future()
+        future.set_result(asyncio.run(coroutine))
+        return future
+
+    def tune(self, trials):
+        while (trial := trials.next_open()) is not None:
+            while trials.report(trial, asyncio.run(trials.evaluate(trial))):
+                pass
+
+    for method in (run, spawn, tune):
+        monkeypatch.setattr(Engine, method.__name__, method)
