@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from dfu_ray.report.figures.canvas import Picture
 from tests import samples
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
@@ -44,3 +45,11 @@ def tiny_encoder(tmp_path_factory):
 @pytest.fixture
 def without_ray(monkeypatch):
     samples.run_jobs_in_process(monkeypatch)
+
+
+@pytest.fixture
+def without_figures(monkeypatch):
+    """Drawing takes seconds, and tests/report looks at it."""
+    for name in ("performance_figures", "search_figures"):
+        monkeypatch.setattr(f"dfu_ray.report.draw.{name}", lambda view: [])
+    monkeypatch.setattr("dfu_ray.report.draw.save", lambda name, caption, *rest: Picture(name, caption, b"", 1))

@@ -2,12 +2,16 @@
 
 import asyncio
 import csv
+import os
+import time
 import warnings
 from concurrent.futures import Future
 
 import numpy as np
 import pandas as pd
 from PIL import Image
+
+from dfu_ray.store.records import Record
 
 QUICK = {"ckb.width": 32, "ckb.epochs": 4, "mlp.width": 32, "mlp.epochs": 4}
 
@@ -101,7 +105,6 @@ def checkpoint(model, folder, **settings):
 def run_jobs_in_process(monkeypatch):
     """Stand in for Ray, which takes seconds to start, where a test is about what a study computes."""
     from dfu_ray.engine.engine import Engine
-    from dfu_ray.store.records import Record
 
     async def run(self, job):
         try:
@@ -122,3 +125,14 @@ def run_jobs_in_process(monkeypatch):
 
     for method in (run, spawn, tune):
         monkeypatch.setattr(Engine, method.__name__, method)
+
+
+def where_am_i(seconds):
+    """A job that says which worker ran it."""
+    time.sleep(seconds)
+    return Record(facts={"pid": os.getpid(), "gpus": os.environ.get("CUDA_VISIBLE_DEVICES")})
+
+
+def die(x):
+    """A job that kills its worker."""
+    os._exit(1)

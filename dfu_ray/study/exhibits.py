@@ -101,6 +101,6 @@ def add_space(work: Work, plan: Plan, final: Outcome) -> str:
         cosines = points @ bank.T
         votes = np.bincount(cosines.argmax(axis=0), minlength=len(points))
         nearest = np.lexsort((-cosines.max(axis=1), -votes))[:_PER_GALLERY]
-        captions = [f"{samples['label'][at]}, nearest to {votes[at]} unit(s)" for at in nearest]
+        captions = [f"{samples['label'][at]}, cosine {cosines[at].max():.2f}" for at in nearest]
         _exhibit(work, "banks", f"The bank of {label}", samples["sample"][nearest].tolist(), captions)
     return describe([recipe])

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -25,11 +27,10 @@ PLANTED = {3, 17, 26}
 
 
 def planted(seed):
-    """No planted column says anything alone: the class is the sign of their product."""
-    x = np.random.default_rng(seed).normal(size=(1200, 30))
-    x[:, list(PLANTED)] = np.sign(x[:, list(PLANTED)]) + 0.3 * x[:, list(PLANTED)]
-    x /= x.std(axis=0)
-    return x, x[:, list(PLANTED)].prod(axis=1) > 0
+    """The class depends on products of three columns among 50, so no column has a linear effect."""
+    x = np.random.default_rng(seed).normal(size=(1000, 50))
+    a, b, c = x[:, list(PLANTED)].T
+    return x, a * b + b * c + a * c > -0.2
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -70,7 +71,7 @@ def test_a_higher_threshold_keeps_more_and_the_best_feature_always_stays(name):
     selector = make(name, {}, max_steps=100, trees=20, random_state=0).fit(x, np.digitize(x[:, 4], [-0.5, 0.5]))
     masks = [selector.set_params(threshold=threshold).get_support() for threshold in (1e-9, 0.3, 0.6, 0.9, 1)]
     assert masks[0].sum() >= 1 and masks[0][4] and masks[-1].sum() > masks[0].sum()
-    assert all((low <= high).all() for low, high in zip(masks, masks[1:], strict=False))
+    assert all((low <= high).all() for low, high in pairwise(masks))
     assert selector.set_params(top_k=5).transform(x).shape == (90, 5)
 
 

@@ -69,7 +69,7 @@ def test_predictive_values():
 
 
 def predictions(y, p, groups):
-    columns = prediction_columns("ab", (p > 0.5).astype(int), np.column_stack([1 - p, p]))
+    columns = prediction_columns(["a", "b"], (p > 0.5).astype(int), np.column_stack([1 - p, p]))
     return pd.DataFrame({"label": np.array(["a", "b"])[y], "group": groups} | columns)
 
 
@@ -77,7 +77,7 @@ def test_the_bootstrap_draws_groups_so_copies_add_no_certainty():
     rng = np.random.default_rng(0)
     y = np.arange(80) % 2
     once = predictions(y, (0.4 + 0.2 * y + rng.normal(0, 0.15, 80)).clip(0.01, 0.99), np.arange(80))
-    tables = [Scorer("ab", 1).outside("m", pd.concat([once] * copies)).set_index("metric") for copies in (1, 5)]
+    tables = [Scorer(["a", "b"], 1).outside("m", pd.concat([once] * copies)).set_index("metric") for copies in (1, 5)]
     pd.testing.assert_frame_equal(*tables)
     accuracy = tables[0].loc["accuracy"]
     assert accuracy["sd"] == pytest.approx(np.sqrt(accuracy["mean"] * (1 - accuracy["mean"]) / 80), rel=0.1)
@@ -87,4 +87,4 @@ def test_auc_is_never_pooled_over_folds():
     table = predictions(np.array([0, 1, 0, 1]), np.array([0.1, 0.2, 0.8, 0.9]), range(4)).assign(
         row="m", fold=[1, 1, 2, 2]
     )
-    assert Scorer("ab", 1).by_fold(table)["auc"].tolist() == [1, 1]
+    assert Scorer(["a", "b"], 1).by_fold(table)["auc"].tolist() == [1, 1]

@@ -1,0 +1,73 @@
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import time
+from functools import partial
+
+import pytest
+
+from dfu_ray import Recipe, Study
+from dfu_ray.engine import engine as engine_module
+from dfu_ray.engine.capacity import Node
+from dfu_ray.engine.engine import Engine
+from dfu_ray.jobs import Job
+from tests.samples import table_file, where_am_i
+
+
+def test_the_console_is_quiet_and_ends_with_the_table_and_the_next_command(undisturbed):
+    text = undisturbed.log.read_text()
+    assert "searched" in text and "dfu-ray predict undisturbed NEW_DATA" in text
+    assert not re.search(r"INFO|WARNING|Warning|pid=|Traceback|\bray\.", text)
+    assert "pruned" in undisturbed.tables()["trials.csv"]
+
+
+def test_a_finished_study_run_again_fits_nothing_and_starts_no_ray(undisturbed, launch):
+    stored, again = undisturbed.stored(), launch("undisturbed")
+    assert "Ran 0 fits and 0 rankings" in again.end()
+    assert again.stored() == stored and not again.family
+
+
+def test_one_worker_gives_the_same_tables_and_nothing_leaves_loopback(undisturbed, launch, tmp_path):
+    strace = shutil.which("strace") or pytest.skip("strace is not installed")
+    within = [strace, "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-o", str(tmp_path / "calls")]
+    if subprocess.run(["sh", "-c", "unshare --net ip link set lo up"], capture_output=True).returncode == 0:
+        # With no way out, a fault shows in the trace and reaches nobody.
+        within = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *within]
+    (home := tmp_path / "home").mkdir()
+    env = os.environ | {"HOME": str(home), "DFU_RAY_CACHE": str(tmp_path / "cache"), "MPLCONFIGDIR": str(tmp_path)}
+    run = launch("one worker", "--workers", "1", within=within, env=env)
+    assert "encoded 36 pictures" in run.end() and run.tables() == undisturbed.tables()
+    calls = [line for line in (tmp_path / "calls").read_text().splitlines() if "AF_INET" in line]
+    assert any("bind(" in call for call in calls) and any("connect(" in call for call in calls)
+    assert [call for call in calls if not re.search(r'"((::ffff:)?127\.0\.0\.1|::1)"', call)] == []
+    assert not list(home.iterdir())
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_a_study_runs_twice_in_one_process_and_inside_a_notebooks_event_loop(tmp_path):
+    environment = dict(os.environ)
+    study = Study(
+        data=table_file(tmp_path / "t.csv"), out=tmp_path / "run", rows={"svm": Recipe(head="svm")}, trials=0, workers=1
+    )
+
+    async def cell():
+        return study.but(trials=1, space={"head": "logistic"}).run()
+
+    first, second = study.run(), asyncio.run(cell())
+    assert first.ran["fit"] == second.ran["fit"] == 24 and len(second.trials) == 6
+    assert all(os.environ.get(name) == environment.get(name) for name in ("HOME", "RAY_AUTH_TOKEN", "RAY_AUTH_MODE"))
+
+
+@pytest.mark.parametrize(("gpus", "per_gpu", "expected"), [(2, 1, ["0", "1"]), (1, 2, ["0", "0"])])
+def test_workers_are_placed_on_rays_logical_gpus(monkeypatch, gpus, per_gpu, expected):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(engine_module, "this_machine", lambda: Node(2, gpus))
+    places, deadline = {}, time.monotonic() + 120
+    with Engine("local", None, per_gpu, verbose=False) as engine:
+        while len(places) < 2 and time.monotonic() < deadline:
+            for future in [engine.spawn(engine.run(Job("", partial(where_am_i, 0.2)))) for _ in range(2)]:
+                facts = engine.wait(future)[0].facts
+                places[facts["pid"]] = facts["gpus"]
+    assert sorted(places.values()) == expected

@@ -1,0 +1,72 @@
+import random
+import signal
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from dfu_ray import Recipe, Study
+from dfu_ray.fitting.stages import Stage
+from tests.samples import die, table_file
+
+
+def test_a_worker_killed_in_mid_fit(undisturbed, launch):
+    run = launch("worker killed")
+    run.until_stored(25)
+    assert "Another study is running" in launch("worker killed").end(code=1)
+    stored = run.stored()
+    run.workers()[0].kill()
+    run.end()
+    assert run.tables() == undisturbed.tables() and stored.items() < run.stored().items()
+
+
+def test_the_driver_killed_or_interrupted_at_random_moments(undisturbed, launch):
+    stored, moments = {}, sorted(random.Random(0).sample(range(2, len(undisturbed.stored()) - 15, 8), 3))
+    for count, sent in zip(moments, (signal.SIGKILL, signal.SIGINT, signal.SIGKILL), strict=True):
+        run = launch("driver killed")
+        run.until_stored(count)
+        run.process.send_signal(sent)
+        if sent == signal.SIGINT:
+            text = run.end(code=130)
+            assert "Run the same command again" in text and "Traceback" not in text
+        else:
+            run.end(code=-sent)
+        assert stored.items() <= run.stored().items()
+        stored = run.stored()
+    run = launch("driver killed")
+    run.end()
+    assert run.tables() == undisturbed.tables() and stored.items() < run.stored().items()
+
+
+def test_a_full_disk(undisturbed, launch):
+    if subprocess.run(["sh", "-c", "unshare --mount mount -t tmpfs none /mnt"], capture_output=True).returncode:
+        pytest.skip("a small disk cannot be mounted here")
+    script = """mkdir small && mount -t tmpfs -o size=160k none small && ! "$@" && cp -a small/run stopped &&
+        mount -o remount,size=200m small && "$@" && cp -a small/run resumed"""
+    run = launch("small/run", within=["unshare", "--mount", "sh", "-c", script, "sh"])
+    text = run.end()
+    assert "The disk is full" in text and "Traceback" not in text
+    stopped, resumed = (replace(run, out=run.out.parents[1] / name) for name in ("stopped", "resumed"))
+    assert resumed.tables() == undisturbed.tables()
+    assert set() < set(stopped.stored().values()) < set(resumed.stored().values())
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_a_fit_that_always_kills_its_worker_fails_only_its_trial(tmp_path, monkeypatch):
+    job, doomed = Stage.job, []
+
+    def sabotage(stage, features):
+        made = job(stage, features)
+        doomed.extend([made.key] * (stage.estimator == "svm"))
+        return replace(made, call=die) if made.key in doomed[:1] else made
+
+    monkeypatch.setattr(Stage, "job", sabotage)
+    rows, space = {"logistic": Recipe(head="logistic")}, {"head": ["svm", "logistic"]}
+    trials = (
+        Study(data=table_file(tmp_path / "t.csv"), out=tmp_path / "run", rows=rows, space=space, trials=6, folds=3)
+        .run()
+        .trials
+    )
+    failed = trials[trials["state"] == "failed"]
+    assert set(failed["reason"]) == {"it killed its worker each time"}
+    assert set(failed["head"]) == {"svm"} and failed["search"].nunique() == 1
