@@ -3,6 +3,8 @@
 import logging
 import os
 import secrets
+import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -44,6 +46,10 @@ def _embed(machine: Node, folder: Path, stack: ExitStack, options: dict[str, Any
 
     # The variable comes too late if the user's program imported Ray first.
     stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    # In a session of its own, so that Ctrl-C spares it. Leaving the stack closes its input, and waits for it.
+    janitor = [sys.executable, "-m", "dfu_ray.engine.janitor", str(folder)]
+    stack.enter_context(subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True))
+    stack.callback(ray.shutdown)
     # Unless this file is in its HOME, Ray asks the clouds' metadata addresses where it is running.
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
     with patch.dict(os.environ, HOME=str(folder), USERPROFILE=str(folder)):
@@ -98,10 +104,10 @@ def ray_session(address: str, machine: Node, verbose: bool) -> Iterator[Path]:
         if not verbose:
             stack.enter_context(_quiet())
         if not ray.is_initialized():
-            stack.callback(ray.shutdown)
             options = {"log_to_driver": verbose, "configure_logging": verbose}
             if address == LOCAL:
                 _embed(machine, folder, stack, options)
             else:
+                stack.callback(ray.shutdown)
                 _join(address, options)
         yield folder

@@ -25,7 +25,7 @@ selector = ["none", "lasso", "concrete"]
 threshold = {{low = 0.5, high = 0.99}}
 smote = [false, true]
 ckb.width = 64
-ckb.epochs = 60
+ckb.epochs = 30
 ckb.bank_size = {{low = 1, high = 64, log = true}}
 concrete.max_steps = 50
 """
@@ -56,7 +56,7 @@ class Running:
             assert time.monotonic() < deadline, self.log.read_text()
             if self.process.poll() is None:
                 self.family |= set(psutil.Process(self.process.pid).children(recursive=True))
-            time.sleep(0.1)
+            time.sleep(0.2)
 
     def until_stored(self, count):
         self.until(lambda: len(self.stored()) >= count or self.process.poll() is not None)
@@ -69,7 +69,7 @@ class Running:
         """What it printed, once it has ended and so has every process that it started."""
         self.until(lambda: self.process.poll() is not None)
         assert self.process.returncode == code, self.log.read_text()
-        self.until(lambda: not any(map(alive, self.family)), seconds=60)
+        self.until(lambda: not any(map(alive, self.family)), seconds=30)
         return self.log.read_text()
 
     def tables(self):

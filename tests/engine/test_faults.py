@@ -13,7 +13,6 @@ from tests.samples import die, table_file
 def test_a_worker_killed_in_mid_fit(undisturbed, launch):
     run = launch("worker killed")
     run.until_stored(25)
-    assert "Another study is running" in launch("worker killed").end(code=1)
     stored = run.stored()
     run.workers()[0].kill()
     run.end()

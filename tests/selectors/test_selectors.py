@@ -52,7 +52,8 @@ def test_the_kl_term_matches_numerical_integration():
         return -log_alpha / 2 + expectation[0]
 
     grid = np.linspace(-8, 8, 33)
-    exact = np.array([integral(one) for one in grid]) - integral(20)
+    # The constant makes the divergence vanish as α grows, where the integral tends to E log|N(0, 1)|.
+    exact = np.array([integral(one) for one in grid]) + (np.euler_gamma + np.log(2)) / 2
     np.testing.assert_allclose(kl_divergence(torch.tensor(grid)), exact, atol=0.01)
 
 

@@ -78,7 +78,7 @@ def test_the_thermogram_papers_outputs_from_a_labs_own_feet(tmp_path, monkeypatc
         26.1,
     ]
     assert len(tables["3"]) == 30 and tables["3"].loc[0, "paper_forest"] == "L_MPA_min"
-    assert tables["6"].groupby("row")["source"].agg(tuple).eq(("in-fold", "leaky", "paper")).all()
+    assert tables["6"].groupby("row")["source"].agg(" ".join).eq("in-fold leaky paper").all()
     assert tables["6"].query("source == 'paper'")["f1_mean"].tolist() == [0.8908, 0.8789, 0.9027, 0.885, 0.8995, 0.7706]
     assert all(
         (run / "figures" / f"{name}.{form}").is_file() for name in ("angiosomes", "sparsity") for form in ("png", "pdf")

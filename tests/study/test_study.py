@@ -132,7 +132,7 @@ def test_the_exported_model_gives_the_probabilities_that_it_gave_before(tmp_path
     monkeypatch.setattr(
         "dfu_ray.fitting.stages.pipeline", lambda *a, **k: fitted.append(pipeline(*a, **k)) or fitted[-1]
     )
-    frame = table(classes="abc").assign(x1=lambda t: t["x1"].where(t.index % 7 > 0))
+    frame = table(classes=("a", "b", "c")).assign(x1=lambda t: t["x1"].where(t.index % 7 > 0))
     frame.to_csv(tmp_path / "gaps.csv", index=False)
     settings = QUICK | {"concrete.max_steps": 10, "variational.max_steps": 10, "forest.trees": 5}
     recipe = Recipe(selector=selector, top_k=4, smote=True, head=head, settings=settings)
@@ -190,10 +190,19 @@ def test_the_script_spells_out_the_default_space():
 def test_a_study_file(tmp_path, monkeypatch):
     table_file(tmp_path / "t.csv")
     (tmp_path / "study.toml").write_text(
-        'data = "t.csv"\nout = "run"\ntrials = 2\nfolds = 3\n[rows."my row"]\nhead = "svm"\nsvm.C = 2\n'(
-            '[space]\nhead = ["svm"]\nsvm.kernel = ["poly"]\nsvm.degree = {low = 2, high = 3, when = {svm.kernel '
-            '= "poly"}}\n'
-        ),
+        """
+        data = "t.csv"
+        out = "run"
+        trials = 2
+        folds = 3
+        [rows."my row"]
+        head = "svm"
+        svm.C = 2
+        [space]
+        head = ["svm"]
+        svm.kernel = ["poly"]
+        svm.degree = {low = 2, high = 3, when = {svm.kernel = "poly"}}
+        """,
         "utf-8-sig",
     )
     monkeypatch.chdir("/")
