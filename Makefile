@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: study test
+.PHONY: study test test-cluster
 
 # DATA reaches the shell as an environment variable, so any character in the path stays text.
 study: export STUDY_DATA := $(value DATA)
@@ -15,6 +15,11 @@ test: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q
+
+# Needs root, iproute2, OpenSSH's server and rsync. Its network namespace has no way out.
+test-cluster: $(READY)
+	$(BIN)/pip install --quiet --editable '.[test-cluster]'
+	unshare --net sh -c 'ip link set lo up && $(BIN)/pytest -q -m cluster tests/cluster'
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

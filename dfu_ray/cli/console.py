@@ -76,6 +76,8 @@ def closing_lines(result: "StudyResult") -> None:
         f"\nRan {ran['fit']} fits and {ran['ranking']} rankings, and encoded {ran['picture']} pictures; the "
         f"rest was stored."
     )
+    if result.machines > 1:
+        print(f"The work ran on {result.machines} machines.")
     print(f"Open {result.out / 'report.html'}. Next:")
     print(" ", command("tensorboard", "--logdir", run / "tensorboard"))
     print(" ", command("dfu-ray", "predict", run, "NEW_DATA", "--out", "predictions.csv"))

@@ -34,6 +34,7 @@ STUDY: Flags = {
     "data": (list[Path], "A folder, manifest or table; give it twice to pool. Without it: a synthetic demo."),
     "out": (Path, "The run folder (runs/NAME)."),
     "trials": (int, "Trials in each search; 0 leaves the search out."),
+    "round_size": (int, "Trials that a search proposes at once (6). Raise it for many workers."),
     "encoders": (str, "timm models, as M,N. M=PATH takes M's weights from a checkpoint."),
     **LABELS,
     **FOLDS,

@@ -1,7 +1,8 @@
 """Running frozen timm models over pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -83,13 +84,18 @@ def embed(encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weight
     for encoder, content in zip(encoders, weights, strict=True):
         if encoder.key not in _loaded:
             _loaded[encoder.key] = Embedder(encoder, bytes(content), pick_device())
-    embeddings: dict[str, np.ndarray] = {}
+    embeddings: dict[str, list[np.ndarray]] = {encoder.key: [] for encoder in encoders}
     for side in {encoder.side for encoder in encoders}:
-        pixels = _decode_all(pictures, side)
-        embeddings |= {encoder.key: _loaded[encoder.key](pixels) for encoder in encoders if encoder.side == side}
-    return Record(embeddings)
+        models = {encoder.key: _loaded[encoder.key] for encoder in encoders if encoder.side == side}
+        for pixels in _batches(pictures, side, max(model.batch for model in models.values())):
+            for key, model in models.items():
+                embeddings[key].append(model(pixels))
+    return Record({key: np.concatenate(parts) for key, parts in embeddings.items()})
 
 
-def _decode_all(pictures: Sequence[bytes], side: int) -> np.ndarray:
+def _batches(pictures: Sequence[bytes], side: int, size: int) -> Iterator[np.ndarray]:
+    """Threads decode ahead, while the models work on the batch before."""
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        return np.stack(list(pool.map(lambda content: square(decode(content, side), side), pictures)))
+        decoded = pool.map(lambda content: square(decode(content, side), side), pictures)
+        while batch := list(islice(decoded, size)):
+            yield np.stack(batch)

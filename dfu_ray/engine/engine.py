@@ -44,6 +44,8 @@ class Engine:
     def __init__(self, address: str | None, workers: int | None, workers_per_gpu: int, verbose: bool) -> None:
         self.address, self.verbose = choose_address(address), verbose
         self._wanted, self._per_gpu = workers, workers_per_gpu
+        #: The nodes that have done a job.
+        self.machines: set[str] = set()
         self._stack = ExitStack()
         self._cargo: dict[str, Any] = {}
         self._broker: Any = None
@@ -134,7 +136,11 @@ class Engine:
         # Only a few jobs for each worker are out at once, which bounds the images in memory.
         async with self._slots:
             work = (pickle.dumps(job.call), [self._ship(cargo) for cargo in job.cargo])
-            result = await self._broker.submit.remote(work) or Failure("it killed its worker each time", False)
+            handed_in = await self._broker.submit.remote(work)
+        if handed_in is None:
+            return Record(facts={"error": "it killed its worker each time"}), False
+        result, node = handed_in
+        self.machines.add(node)
         if isinstance(result, Failure):
             return Record(facts={"error": result.reason}), result.lasting
         return result, True

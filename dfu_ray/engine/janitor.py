@@ -1,27 +1,40 @@
 """Clears up after an embedded Ray, however its driver ends.
 
 Ray's agents outlive a killed driver by a minute, and its scratch folder can hold spilled images. This script waits for
-its standard input to close, then ends the processes whose HOME is that folder, which is Ray's alone, and removes it.
+its standard input to close, then ends Ray's processes and removes the folder.
 """
 
 import shutil
 import sys
+import threading
 from contextlib import suppress
 
 import psutil
 
 
-def clear_up(folder: str) -> None:
-    ended = []
+def rays_processes(folder: str) -> set[psutil.Process]:
+    """Those whose HOME is the folder, which is Ray's alone, and their children, whose titles hide their environment."""
+    found = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process.environ().get("HOME") == folder:
-                process.kill()
-                ended.append(process)
-    psutil.wait_procs(ended, timeout=0.2)
+                found.add(process)
+    pids = {process.pid for process in found}
+    return found | {process for process in psutil.process_iter(["ppid"]) if process.info["ppid"] in pids}
+
+
+def watch(folder: str) -> None:
+    driver = threading.Thread(target=sys.stdin.read)
+    driver.start()
+    known: set[psutil.Process] = set()
+    while driver.is_alive():
+        driver.join(1)
+        known = {process for process in known if process.is_running()} | rays_processes(folder)
+    for process in known:
+        with suppress(psutil.Error):
+            process.kill()
     shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
-    sys.stdin.read()
-    clear_up(sys.argv[1])
+    watch(sys.argv[1])

@@ -62,9 +62,9 @@ def _do(call: bytes, cargo: list[Any]) -> Any:
 def _pull(broker: Any, generation: str, rank: int, threads: int) -> None:
     try:
         _warm_up(threads)
-        result = None
+        result, node = None, ray.get_runtime_context().get_node_id()
         while (work := ray.get(broker.take.remote(generation, rank, result))) is not None:
-            result = _do(*work)
+            result = _do(*work), node
     except BaseException:
         traceback.print_exc()
         # Train watches the process, not this thread.

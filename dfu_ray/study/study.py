@@ -24,6 +24,8 @@ class StudyResult:
     views: dict[str, "View"]
     #: How many fits and rankings were run and pictures encoded, rather than read from the store.
     ran: Counter[str]
+    #: How many machines did that work.
+    machines: int
 
     def _table(self, name: str) -> "pd.DataFrame":
         import pandas as pd
@@ -100,4 +102,4 @@ class Study(StudySpec):
                 views[task], ran = View(results), ran + counts
         if "" not in views:
             draw_tasks(out, views)
-        return StudyResult(out, views, ran)
+        return StudyResult(out, views, ran, len(engine.machines))

@@ -55,7 +55,7 @@ def _against(settings: pd.DataFrame, scores: pd.Series) -> Figure:
         own = scores[values.index]
         if _is_number(values):
             axis.scatter(values.astype(float), own, s=9, alpha=0.6, color=COLOURS[0])
-            if values.min() > 0 and values.max() / values.min() > 15:
+            if values.min() > 0 and values.max() / values.min() > 30:
                 axis.set_xscale("log")
                 axis.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
         else:

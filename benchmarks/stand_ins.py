@@ -1,0 +1,12 @@
+"""Work of known length, in a module of its own so that workers can import it."""
+
+import time
+
+import numpy as np
+
+from dfu_ray.store.records import Record
+
+
+def stand_in_fit(seconds: float, rows: int, x: np.ndarray) -> Record:
+    time.sleep(seconds)
+    return Record({"logits": np.random.default_rng().normal(size=(rows, 2))})
