@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,17 @@ from typer.testing import CliRunner
 
 from dfu_ray import Recipe, Study
 from dfu_ray.cli.commands import app
-from tests.samples import photo_set, picture, run_jobs_in_process, save, table, table_file, thermogram_set
+from tests.samples import (
+    photo_set,
+    picture,
+    pictures,
+    run_jobs_in_process,
+    save,
+    table,
+    table_file,
+    thermogram_set,
+    write_rows,
+)
 
 
 def call(*arguments, code=0):
@@ -36,8 +47,41 @@ def test_check_says_what_was_read(tmp_path):
     found = json.loads(call("check", photos, "--json"))
     assert (found["samples"], found["groups"], found["classes"]) == (37, 18, {"healthy": 18, "ulcer": 19})
     assert found["duplicates"] == [["ulcer/again.png", "ulcer/pat9_0.png"]]
+    (photos / "ulcer" / "empty.png").write_bytes(b"")
     text = call("check", photos, "--folds", 12, code=1)
-    assert "Positive class: ulcer" in text and "Use --folds 9" in text
+    assert all(part in text for part in ("Positive class: ulcer", "Copies:", "empty.png: the file is", "Use --folds 9"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this memory cap")
+@pytest.mark.parametrize(
+    ("name", "limit"), [("huge.png", "pixels"), ("wide.csv", "columns"), ("long.csv", "lines"), ("full.csv", "cells")]
+)
+def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path, name, limit):
+    if name == "huge.png":
+        save(Image.new("1", (20_000, 20_000)), tmp_path / "ulcer" / name)
+    else:
+        rows, columns = {"wide.csv": (3, 100_000), "long.csv": (2_000_000, 2), "full.csv": (6000, 10_000)}[name]
+        (tmp_path / name).write_text(("1," * columns + "\n") * rows)
+    program = (
+        "import resource; resource.setrlimit(resource.RLIMIT_DATA, (2**30,) * 2); from dfu_ray.cli import main; main()"
+    )
+    command = [sys.executable, "-c", program, "check", tmp_path / name if name.endswith("csv") else tmp_path]
+    refused = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    assert refused.stderr.startswith("Error: ") and limit in refused.stderr
+
+
+@pytest.mark.usefixtures("without_ray", "without_figures")
+def test_dfuc2021_from_training_to_a_submission(tmp_path, tiny_encoder):
+    classes = ["none", "infection", "ischaemia", "both"]
+    pictures(tmp_path / "train", [f"images/{number}.jpg" for number in range(24)])
+    rows = [[f"{number}.jpg", *np.eye(4, dtype=int)[number % 4]] for number in range(24)]
+    write_rows(tmp_path / "train" / "train.csv", [["image", *classes], *rows])
+    rows = {"logistic": Recipe(head="logistic")}
+    Study(data=tmp_path / "train", out=tmp_path / "run", encoders=[tiny_encoder], rows=rows, trials=0).run()
+    pictures(tmp_path / "test", ["images/501.jpg", "images/502.jpg"], first_seed=50)
+    call("predict", tmp_path / "run", tmp_path / "test", "--out", tmp_path / "entry.csv", "--submission")
+    entry = pd.read_csv(tmp_path / "entry.csv", index_col="image")
+    assert list(entry) == classes and entry.sum(axis=1).to_dict() == pytest.approx({"501.jpg": 1, "502.jpg": 1})
 
 
 def test_features_of_photographs_and_thermograms(tmp_path, trained, tiny_encoder):

@@ -75,15 +75,22 @@ def features(
 @app.command()
 @with_flags(SAMPLES)
 @plain_errors()
-def predict(run_folder: Run, data: Data, out: CsvOut, **settings: Any) -> None:
+def predict(
+    run_folder: Run,
+    data: Data,
+    out: CsvOut,
+    submission: Annotated[bool, typer.Option("--submission", help="Write the DFUC2021 challenge's columns.")] = False,
+    **settings: Any,
+) -> None:
     """Score new samples with a run's model."""
+    from dfu_ray.data.layouts import dfuc2021
     from dfu_ray.model import Model
     from dfu_ray.report.tables import SYNTHETIC, write_csv
 
     _spare_the_input(out, data)
     model = Model.load(run_folder)
     table = model.predict(data, **settings)
-    write_csv(table, out)
+    write_csv(dfuc2021.submission(table) if submission else table, out)
     print(f"Wrote {len(table)} predictions to {out}. They are for research, not diagnosis.")
     if model.about["synthetic"]:
         print(f"The model was fitted on {SYNTHETIC}.")

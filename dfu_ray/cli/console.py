@@ -1,6 +1,7 @@
 """What the commands print, and how they end."""
 
 import errno
+import io
 import os
 import shlex
 import sys
@@ -21,6 +22,8 @@ GO_ON = "Run the same command again to go on: finished work is stored."
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """End with a message and no traceback, for whatever the user can mend."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except InputError as error:

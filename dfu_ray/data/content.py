@@ -2,7 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +23,22 @@ def picture_of(item: Path | Feet) -> bytes:
     return item.read_bytes() if isinstance(item, Path) else render(item)
 
 
+def refuse_unreadable(faults: Sequence[str]) -> None:
+    refuse_all("These files cannot be read. Mend or remove them:", list(faults))
+
+
+def _without(data: Dataset, bad: list[bool], items: list[Any], faults: list[str]) -> tuple[list[Any], Dataset]:
+    if all(bad):
+        refuse_unreadable(faults)
+    good = np.logical_not(bad)
+    return list(compress(items, good)), replace(data.take(good), unreadable=tuple(faults))
+
+
 def _photographs(data: Dataset) -> Dataset:
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         found: list[Any] = list(pool.map(images.inspect, data.samples["item"]))
     faults = [f"{name}: {one}" for name, one in zip(data.samples["sample"], found, strict=True) if isinstance(one, str)]
-    refuse_all("These images cannot be read. Replace or remove them:", faults)
+    found, data = _without(data, [isinstance(one, str) for one in found], found, faults)
     return data.assign(**{name: [getattr(one, name) for one in found] for name in vars(found[0])})
 
 
@@ -42,7 +56,8 @@ def _thermograms(data: Dataset, reading: Reading) -> Dataset:
                 subjects[-1][side] = load_foot(files, side, reading.unit, by_rule)
             except InputError as error:
                 faults.append(str(error))
-    refuse_all("These thermograms cannot be read:", faults)
+    bad = [len(feet) < len(item) for feet, item in zip(subjects, data.samples["item"], strict=True)]
+    subjects, data = _without(data, bad, subjects, faults)
     data = data.assign(item=subjects, digest=list(map(feet_digest, subjects)), regions="rule" if by_rule else "given")
     if single := [name for name, feet in zip(data.samples["sample"], subjects, strict=True) if len(feet) < 2]:
         text = f"Subjects with one foot: {len(single)}. The other's features are imputed inside each fold."
@@ -60,9 +75,11 @@ def row_digests(values: np.ndarray, names: list[str]) -> list[str]:
     ]
 
 
-def load(data: Dataset, reading: Reading) -> Dataset:
-    if data.kind == "photographs":
-        return _photographs(data)
-    if data.kind == "thermograms":
-        return _thermograms(data, reading)
-    return data.assign(digest=row_digests(data.table.to_numpy(), data.samples["sample"].tolist()))
+def load(data: Dataset, reading: Reading, strict: bool = True) -> Dataset:
+    """Unless `strict`, it goes on without the files that cannot be read, so that an audit can find the other faults."""
+    if data.kind == "table":
+        return data.assign(digest=row_digests(data.table.to_numpy(), data.samples["sample"].tolist()))
+    data = _photographs(data) if data.kind == "photographs" else _thermograms(data, reading)
+    if strict:
+        refuse_unreadable(data.unreadable)
+    return data

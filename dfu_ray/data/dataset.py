@@ -44,6 +44,8 @@ class Dataset:
     positive: str | None = None
     duplicates: list[list[str]] = field(default_factory=list)
     findings: tuple[Finding, ...] = ()
+    #: Why some samples could not be read. They are not among `samples`.
+    unreadable: tuple[str, ...] = ()
     synthetic: bool = False
 
     def __len__(self) -> int:

@@ -4,6 +4,8 @@ import numpy as np
 from scipy.fft import dctn
 from scipy.ndimage import gaussian_filter
 from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches
 
 _CANDIDATES = 8
 _BLOCK = 1024
@@ -39,6 +41,21 @@ def _same(thumbs: np.ndarray, detail: np.ndarray, pairs: np.ndarray) -> np.ndarr
         change = thumbs[pairs[alike, 0]].astype(np.float32) - _turned(thumbs[pairs[alike, 1]], way)
         same[alike] |= np.abs(change).mean(axis=(1, 2, 3)) < _MOST_COLOUR_CHANGE
     return same
+
+
+def likenesses(embeddings: np.ndarray, groups: np.ndarray, most: int) -> list[tuple[int, int, float]]:
+    """The closest pairs of rows from different groups, with their cosine: perhaps two crops of one wound."""
+    unit = normalize(embeddings - embeddings.mean(axis=0))
+    pairs = {}
+    for block in gen_batches(len(unit), _BLOCK):
+        cosines = np.where(groups[block, None] == groups, -1, unit[block] @ unit.T)
+        for row, (other, cosine) in enumerate(
+            zip(cosines.argmax(axis=1), cosines.max(axis=1), strict=True), block.start
+        ):
+            pairs[min(row, other), max(row, other)] = float(cosine)
+    return [
+        (first, second, pairs[first, second]) for first, second in sorted(pairs, key=lambda pair: -pairs[pair])[:most]
+    ]
 
 
 def copies(thumbs: np.ndarray) -> np.ndarray:

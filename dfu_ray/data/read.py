@@ -72,7 +72,7 @@ def read_samples(paths: Sequence[Path], reading: Reading) -> Dataset:
     return content.load(keep_labelled(data, reading) if reading.classes else data, reading)
 
 
-def read_labelled(paths: Sequence[Path], reading: Reading) -> Dataset:
+def read_labelled(paths: Sequence[Path], reading: Reading, strict: bool = True) -> Dataset:
     """The labelled samples, in the order of their names, with copies joined into their groups."""
     # Imported here: scikit-learn is slow to load, and `read_samples` does without it.
     from dfu_ray.data.groups import assign_groups, join_duplicates
@@ -86,4 +86,4 @@ def read_labelled(paths: Sequence[Path], reading: Reading) -> Dataset:
     data = keep_labelled(data, reading)
     limits.within(len(data.classes), limits.CLASSES, "different labels", listed(paths))
     data = data.take(data.samples["sample"].argsort(kind="stable").to_numpy())
-    return join_duplicates(assign_groups(content.load(data, reading), reading.group_by))
+    return join_duplicates(assign_groups(content.load(data, reading, strict), reading.group_by))

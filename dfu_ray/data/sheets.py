@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -19,6 +19,7 @@ from dfu_ray.errors import InputError, listed, unknown
 
 SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
 _HEAD = 50
+_HEAD_CHARACTERS = 2_000_000
 
 
 def read_text(path: Path) -> str:
@@ -46,15 +47,16 @@ def delimiter_of(lines: list[str]) -> str:
 def _text_rows(path: Path) -> Iterator[list[str]]:
     text = read_text(path)
     limits.within(text.count("\n"), limits.ROWS + _HEAD, "lines", path)
-    lines = io.StringIO(text, newline="")
-    delimiter = delimiter_of(list(islice(lines, _HEAD)))
-    lines.seek(0)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    delimiter = delimiter_of(text[:_HEAD_CHARACTERS].splitlines()[:_HEAD])
+    limits.within(text.count(delimiter), limits.CELLS, "cells", path)
+    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
 
 
 def _workbook_rows(path: Path) -> Iterator[list[str]]:
     from openpyxl import load_workbook
 
+    with ZipFile(path) as archive:
+        limits.within(sum(part.file_size for part in archive.infolist()), limits.SHEET_BYTES, "bytes unpacked", path)
     book = load_workbook(path, read_only=True, data_only=True)
     try:
         for row in book.worksheets[0].iter_rows(values_only=True):

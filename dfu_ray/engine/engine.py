@@ -162,17 +162,17 @@ class Engine:
     def tune(self, trials: Trials) -> None:
         """Run the searches to their end."""
         self.start()
-        from dfu_ray.engine.tuning import run_trials
+        from dfu_ray.engine.tuning import Proposals, run_trials
 
-        self._trials = trials
+        self._proposals = Proposals(trials, self._broker, self.team.trials, self._check)
         try:
-            run_trials(trials, self._broker, self.team.trials, self._scratch, self._check)
+            run_trials(self._proposals, self._scratch)
         finally:
             self._check()
 
     async def _serve_trials(self) -> None:
-        async def answer(number: int, trial: int) -> None:
-            self._broker.answer.remote(number, await self._trials.evaluate(trial))
+        async def answer(number: int, question: tuple[int, str]) -> None:
+            self._broker.answer.remote(number, await self._proposals.answer(*question))
 
         while True:
             self.spawn(answer(*await self._broker.next_question.remote()))

@@ -1,5 +1,7 @@
 """One Ray Tune `Tuner` for all of a study's searches."""
 
+import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -17,13 +19,15 @@ if TYPE_CHECKING:
     from dfu_ray.engine.engine import Trials
 
 _MOST_LOSSES = 10
+_ACTOR_START_SECONDS = 20
 
 
 class FoldByFold(tune.Trainable):
     """A trial: a light, reused actor that has one more inner fold fitted in each step, and reports the score."""
 
     def step(self) -> dict[str, Any]:
-        return {"outcome": ray.get(self.config["broker"].ask.remote(self.config["trial"]))}
+        question = (self.config["trial"], ray.get_runtime_context().get_actor_id())
+        return {"outcome": ray.get(self.config["broker"].ask.remote(question))}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -42,11 +46,19 @@ class _Unsaved:
         return {}
 
 
-class _Proposals(_Unsaved, Searcher):
+class Proposals(_Unsaved, Searcher):
+    """Offers Tune the trials that need fits, a few at once, and answers them.
+
+    `check` raises if the study cannot go on.
+    """
+
     def __init__(self, trials: "Trials", broker: Any, at_once: int, check: Callable[[], None]) -> None:
         super().__init__()
         self.trials, self.broker, self.at_once, self.check = trials, broker, at_once, check
         self.live: dict[str, int] = {}
+        self.most_live = 0
+        self.actors: set[str] = set()
+        self.patient_until = 0.0
         self.losses: Counter[int] = Counter()
 
     def suggest(self, trial_id: str) -> Any:
@@ -56,7 +68,17 @@ class _Proposals(_Unsaved, Searcher):
         if (trial := self.trials.next_open()) is None:
             return None if self.live else Searcher.FINISHED
         self.live[trial_id] = trial
+        if len(self.live) > self.most_live:
+            self.most_live, self.patient_until = len(self.live), time.monotonic() + _ACTOR_START_SECONDS
         return {"trial": trial, "broker": self.broker}
+
+    async def answer(self, trial: int, actor: str) -> float | str:
+        self.actors.add(actor)
+        outcome = await self.trials.evaluate(trial)
+        # Tune kills an actor that is still starting when another falls free. With quick trials, none would ever start.
+        while len(self.actors) < self.most_live and time.monotonic() < self.patient_until:
+            await asyncio.sleep(0.02)
+        return outcome
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         trial = self.live.pop(trial_id)
@@ -82,11 +104,10 @@ class _Pruning(_Unsaved, FIFOScheduler):
         return self.CONTINUE if self.trials.report(trial.config["trial"], result["outcome"]) else self.STOP
 
 
-def run_trials(trials: "Trials", broker: Any, at_once: int, scratch: Path, check: Callable[[], None]) -> None:
-    """Run every trial that the store cannot replay. `check` raises if the study cannot go on."""
+def run_trials(proposals: Proposals, scratch: Path) -> None:
     config = tune.TuneConfig(
-        search_alg=_Proposals(trials, broker, at_once, check),
-        scheduler=_Pruning(trials, at_once),
+        search_alg=proposals,
+        scheduler=_Pruning(proposals.trials, proposals.at_once),
         num_samples=-1,
         reuse_actors=True,
         trial_dirname_creator=lambda trial: trial.trial_id,

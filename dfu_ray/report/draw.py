@@ -70,6 +70,14 @@ def _sections(view: View, run: Path) -> list[Section]:
             [f"The training pictures nearest to each bank's units, in {model['space']}."],
             pictures=banks,
         ),
+        Section(
+            "Pictures that look alike",
+            [
+                "The closest pictures from different groups, by their embeddings. If a pair shows one wound, it can "
+                "sit on both sides of a split: give both pictures one group, and run again."
+            ],
+            pictures=_pictures(view, "pairs"),
+        ),
         Section("The search", [], saved(search_figures(view)), winners),
         Section("Thermograms", figures=saved(thermogram_figures(view))),
         Section(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dfu_ray.data.content import picture_of
+from dfu_ray.data.duplicates import likenesses
 from dfu_ray.data.feet import render
 from dfu_ray.data.images import preview
 from dfu_ray.fitting.lab import Outcome
@@ -18,6 +19,7 @@ from dfu_ray.study.work import Work
 
 _PER_GALLERY = 6
 _MOST_GALLERIES = 24
+_MOST_PAIRS = 12
 _MOST_POINTS = 3000
 
 
@@ -48,6 +50,14 @@ def add_galleries(work: Work, row: str) -> None:
         surest = cases.nlargest(_PER_GALLERY, f"p_{predicted}")
         captions = [f"p = {p:.2f}" for p in surest[f"p_{predicted}"]]
         _exhibit(work, "cases", f"{title} ({len(cases)})", surest["sample"].tolist(), captions)
+
+
+def add_likenesses(work: Work, embeddings: np.ndarray) -> None:
+    """Looser likenesses than copies. Only a person can tell whether they are one wound, so they join no groups."""
+    for number, (*rows, cosine) in enumerate(likenesses(embeddings, work.data.groups, _MOST_PAIRS), 1):
+        pair = work.samples.iloc[rows]
+        captions = [f"{label}, fold {fold}" for label, fold in zip(pair["label"], pair["fold"], strict=True)]
+        _exhibit(work, "pairs", f"Pair {number}: cosine {cosine:.2f}", pair["sample"].tolist(), captions)
 
 
 def add_feet(work: Work) -> None:

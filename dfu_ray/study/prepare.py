@@ -29,8 +29,8 @@ def prepare(spec: StudySpec) -> Prepared:
 
 def audit(spec: StudySpec) -> dict[str, Any]:
     """What was understood of the data. `problems` holds whatever would stop a study."""
-    whole = read_labelled(spec.data, spec)
-    data, problems = hold_back_test(whole)[0], []
+    whole = read_labelled(spec.data, spec, strict=False)
+    data, problems = hold_back_test(whole)[0], list(whole.unreadable)
     try:
         data = note_shortcuts(data, outer_folds(data, spec.folds, spec.seed))
     except InputError as error:

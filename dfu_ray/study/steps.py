@@ -120,6 +120,8 @@ def _fit_all(ready: Ready, runner: Runner, progress: Progress) -> tuple[Results,
     facts = _facts(ready, work)
     exhibits.add_galleries(work, View(Results(facts, work.tables())).best)
     exhibits.add_feet(work)
+    if data.kind == "photographs" and embedded:
+        exhibits.add_likenesses(work, next(iter(embedded.values())).values)
     facts["model"] = {
         "row": exported,
         "recipe": describe(final.recipes),

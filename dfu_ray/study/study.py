@@ -1,5 +1,6 @@
 """A study that can be run."""
 
+import re
 import tomllib
 from collections import Counter
 from dataclasses import dataclass
@@ -55,6 +56,19 @@ class StudyResult:
         return f"StudyResult({str(self.out)!r}: comparison, predictions, trials, folds)"
 
 
+def _from_folder(folder: Path, value: Any, key: str = "") -> Any:
+    """A study file's settings, with every path in them starting at `folder`."""
+    if isinstance(value, dict):
+        return {name: _from_folder(folder, item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_from_folder(folder, item, key) for item in value]
+    if isinstance(value, str) and key in ("data", "out", "moco"):
+        return folder / Path(value).expanduser()
+    if isinstance(value, str) and key in ("encoder", "encoders"):
+        return re.sub(r"(?<==)[^+,]+", lambda checkpoint: str(folder / Path(checkpoint[0]).expanduser()), value)
+    return value
+
+
 class Study(StudySpec):
     """Compares recipes on a dataset, and searches for a better one. Without `data`, it runs on the synthetic demo.
 
@@ -69,14 +83,12 @@ class Study(StudySpec):
 
         path = Path(path)
         try:
-            study = cls(**tomllib.loads(read_text(path)))
+            settings = tomllib.loads("\n".join(read_text(path).splitlines()))
         except (OSError, tomllib.TOMLDecodeError) as error:
             raise InputError(f"{path} cannot be read as a study file: {error}. See docs/studies.md.") from None
-
-        def beside(value: Any) -> Any:
-            return value and path.parent / value.expanduser()
-
-        return study.but(data=[beside(one) for one in study.data], out=beside(study.out), moco=beside(study.moco))
+        if not settings:
+            raise InputError(f"{path} holds no settings. See docs/studies.md.")
+        return cls(**_from_folder(path.parent, settings))
 
     def run(self) -> StudyResult:
         """Fit whatever the run folder does not hold yet, write the outputs there, and return the tables."""

@@ -26,15 +26,15 @@ set -e
 hostname {name}
 for folder in /mnt /run /dev/shm; do mount -t tmpfs none $folder; done
 mkdir /mnt/libraries && mount --bind -o ro {libraries} /mnt/libraries && mount -t tmpfs none /tmp
-mkdir -p {home}/.ssh {home}/.config/pip /run/sshd
+mkdir -p {home}/.ssh /run/sshd
 cd {home}
 sed 's|^root:.*|root:x:0:0::{home}:/bin/bash|' /etc/passwd > /mnt/passwd && mount --bind /mnt/passwd /etc/passwd
 printf '127.0.0.1 localhost\\n{hosts}' > /mnt/hosts && mount --bind /mnt/hosts /etc/hosts
 echo '{{}}' > ray_bootstrap_config.yaml
 echo 'export RAY_USAGE_STATS_ENABLED=0 HF_HUB_OFFLINE=1 {blas}' > .bashrc
-printf '[global]\\nno-index = true\\nno-build-isolation = false\\ndisable-pip-version-check = true\\n' >
-.config/pip/pip.conf
+echo 'export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0' >> .bashrc
 {python} -m venv dfu-ray/.venv
+dfu-ray/.venv/bin/pip uninstall --quiet --yes setuptools
 echo /mnt/libraries > $(echo dfu-ray/.venv/lib/python3*/site-packages)/lent.pth
 printf '#!{home}/dfu-ray/.venv/bin/python\\nfrom ray.scripts.scripts import main\\nmain()\\n' > dfu-ray/.venv/bin/ray
 chmod +x dfu-ray/.venv/bin/ray

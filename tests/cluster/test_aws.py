@@ -47,9 +47,9 @@ def test_rays_provider_creates_the_instances_and_removes_their_disks(ec2):
     assert plan_team(cluster_nodes([{"CPU": 4}], config), None, 1, local=False) == Team(8, 1, 4)
 
     provider = _get_node_provider(config["provider"], config["cluster_name"])
-    for name, count in (("head", 1), ("gpu", 2)):
+    for name in ("head", "gpu", "gpu"):
         node = copy.deepcopy(config["available_node_types"][name]["node_config"])
-        provider.create_node(node, {"ray-node-name": name, "ray-user-node-type": name}, count)
+        provider.create_node(node, {"ray-node-name": name, "ray-user-node-type": name}, 1)
     instances = list(ec2.instances.all())
     assert sorted((one.instance_type, one.instance_lifecycle) for one in instances) == [("g5.xlarge", "spot")] * 2 + [
         ("m6i.xlarge", None)

@@ -9,11 +9,12 @@ from PIL import Image
 
 from dfu_ray import InputError
 from dfu_ray.data.audit import hold_back_test
+from dfu_ray.data.duplicates import likenesses
 from dfu_ray.data.groups import NO_IDENTITY
 from dfu_ray.data.images import decode, inspect
 from dfu_ray.data.read import read_labelled, read_samples
 from dfu_ray.spec import Reading, StudySpec
-from dfu_ray.study.prepare import audit
+from dfu_ray.study.prepare import audit, prepare
 from tests.samples import photo_set, picture, pictures, save, write_rows
 
 
@@ -195,6 +196,23 @@ def test_copies_planted_among_real_wounds_are_found(azh, tmp_path):
     sets = [{name.replace("copy", "") for name in names} for names in read(tmp_path / "set").duplicates]
     assert sum(len(names) for names in sets) >= 0.98 * len(originals)
     assert sum(len(names) for names in sets if len(names) > 1) < 0.005 * len(originals)
+
+
+def test_likenesses_are_between_different_groups():
+    embeddings = np.random.default_rng(0).normal(size=(2000, 32))
+    embeddings[[5, 1500]] = embeddings[[4, 7]] + 0.05
+    (first, second, cosine), runner_up = likenesses(embeddings, np.arange(2000) // 2, 2)
+    assert (first, second) == (7, 1500) and cosine > 0.99 > runner_up[2]
+
+
+def test_the_order_in_which_files_are_listed_changes_nothing(tmp_path, monkeypatch):
+    shutil.copy(photo_set(tmp_path) / "ulcer" / "pat9_0.png", tmp_path / "healthy" / "again.png")
+    first = prepare(StudySpec(data=tmp_path))
+    for seed in range(3):
+        files = np.random.default_rng(seed).permutation(list(tmp_path.glob("*/*"))).tolist()
+        monkeypatch.setattr("dfu_ray.data.read.list_files", lambda root, files=files: files)
+        again = prepare(StudySpec(data=tmp_path))
+        assert again.data.fingerprint() == first.data.fingerprint() and np.array_equal(again.folds, first.folds)
 
 
 def test_shortcuts_are_reported(tmp_path):

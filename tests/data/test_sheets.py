@@ -83,6 +83,21 @@ def test_an_ambiguous_number_is_named(tmp_path, cells, message):
         read(write_rows(tmp_path / "t.csv", [["label", "x"], *zip("aba", cells, strict=True)]))
 
 
+@pytest.mark.parametrize(
+    "cells", [("1,000.5", "2,500", "0.25"), ("1.000,5", "2.500", "0,25"), ("1\xa0000,5", "2 500", "0,25")]
+)
+def test_thousands_separators_that_can_be_told_from_decimals(tmp_path, cells):
+    rows = zip("aba", cells, ["01.03.2024", "15.03.2024", "2.4.24"], strict=True)
+    assert read(write_rows(tmp_path / "t.csv", [["label", "x", "seen"], *rows])).table.to_dict("list") == {
+        "x": [1000.5, 2500, 0.25]
+    }
+
+
+def test_a_point_among_decimal_commas_may_mark_thousands(tmp_path):
+    with pytest.raises(InputError, match=r"'1\.200' can be read in two ways"):
+        read(write_rows(tmp_path / "t.csv", [["label", "x", "y"], ["a", "0,5", "1.200"], ["b", "2,5", "900"]]))
+
+
 def test_a_ragged_line_or_a_repeated_heading_is_named(tmp_path):
     with pytest.raises(InputError, match="line 4: 7 cells under 6 headings"):
         read(write_rows(tmp_path / "t.csv", [*ROWS[:3], [*ROWS[3], "1"], *ROWS[4:]]))

@@ -6,7 +6,8 @@ from PIL import Image
 from dfu_ray import InputError
 from dfu_ray.data.matrices import read_celsius
 from dfu_ray.data.read import read_labelled
-from dfu_ray.spec import Reading
+from dfu_ray.spec import Reading, StudySpec
+from dfu_ray.study.prepare import audit
 from tests.samples import foot, picture, thermogram_set, write_rows
 
 FOOT = foot(0)
@@ -56,6 +57,14 @@ def test_a_subject_with_one_foot_is_kept(tmp_path):
     data = read_labelled([manifest], Reading())
     assert [list(feet) for feet in data.samples["item"]] == [["L", "R"], ["L", "R"], ["L"], ["L", "R"]]
     assert data.positive == "diabetic" and data.findings[0].names == "subject2"
+
+
+def test_a_source_that_gives_the_label_away_is_reported(tmp_path):
+    for name, label in (("clinic", "diabetic"), ("campus", "control")):
+        manifest = thermogram_set(tmp_path / name, 12, first=50 * (name == "campus"))
+        pd.read_csv(manifest).assign(label=label).to_csv(manifest, index=False)
+    findings = audit(StudySpec(data=sorted(tmp_path.glob("*/manifest.csv"))))["findings"]
+    assert "The source of the data alone predicts the label (AUC 1.00)" in findings[0]["text"]
 
 
 def test_pooling_with_the_database_splits_every_foot_by_the_rule(inaoe, tmp_path):

@@ -91,6 +91,7 @@ def test_the_report_opens_with_the_answer_and_tells_its_methods(run):
     page = (run / "report.html").read_text()
     assert page.index("The best model by AUC is") < page.index("Copies of other samples: 1") < page.index("<table>")
     assert re.search(r"The seed was 0 and the data&#39;s fingerprint \w{32}\. Software: dfu-ray .*torch ", page)
+    assert "Pictures that look alike" in page and "Pair 1: cosine" in page
     assert "<script" not in page and "&lt;script&gt;alert(1)" in page
 
 
