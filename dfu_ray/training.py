@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,10 +16,20 @@ from dfu_ray.hardware import reduced_precision
 class Network(nn.Module):
     """A module that `train` can fit: it gives logits, and knows its own loss."""
 
+    #: Both are set by `train`.
+    precision: torch.autocast
+    trained: list[Tensor]
+
     def loss(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor]:
         """The loss and the logits of a batch. `progress` is the share of the epochs that are done."""
         logits = self(x)
         return nn.functional.cross_entropy(logits.float(), y), logits
+
+    def step(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The loss, the logits, and the gradients in the order of `parameter_groups`."""
+        with self.precision:
+            loss, logits = self.loss(x, y, progress)
+        return loss.detach(), logits.detach(), list(torch.autograd.grad(loss, self.trained))
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         """The parameters to train, in groups, each with its multiple of the learning rate."""
@@ -51,30 +61,18 @@ class _AdamW:
 
     def __init__(self, parameters: list[nn.Parameter], weight_decay: float) -> None:
         self.parameters: list[Tensor] = list(parameters)
-        self.weight_decay = weight_decay
-        self.means = [torch.zeros_like(parameter) for parameter in parameters]
-        self.squares = [torch.zeros_like(parameter) for parameter in parameters]
-        self.steps = torch.zeros((), device=parameters[0].device)
+        self._values = [parameter.detach() for parameter in parameters]
+        self._averages = [[torch.zeros_like(value) for value in self._values] for _ in range(2)]
+        self._steps = torch.zeros((), device=parameters[0].device)
+        self._settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": weight_decay}
 
     def step(self, gradients: list[Tensor], lr: float) -> None:
-        self.steps += 1
-        with torch.no_grad():
-            torch._fused_adamw_(
-                self.parameters,
-                # The kernel walks memory in order, and ignores strides.
-                [gradient.contiguous() for gradient in gradients],
-                self.means,
-                self.squares,
-                [],
-                [self.steps] * len(gradients),
-                lr=lr,
-                beta1=0.9,
-                beta2=0.999,
-                weight_decay=self.weight_decay,
-                eps=1e-8,
-                amsgrad=False,
-                maximize=False,
-            )
+        # The kernel walks memory in order, and ignores strides.
+        gradients = [gradient.contiguous() for gradient in gradients]
+        steps, (means, squares) = [self._steps.add_(1)] * len(gradients), self._averages
+        torch._fused_adamw_(
+            self._values, gradients, means, squares, [], steps, lr=lr, amsgrad=False, maximize=False, **self._settings
+        )
 
 
 def batch_sizes(rows: int, batch_size: int) -> list[int]:
@@ -109,10 +107,10 @@ def train(
 
 def _epochs(network: Network, x: Tensor, y: Tensor, schedule: Schedule) -> dict[str, np.ndarray]:
     groups = [(_AdamW(group, schedule.weight_decay), rate) for group, rate in network.parameter_groups()]
-    parameters = [parameter for optimiser, _ in groups for parameter in optimiser.parameters]
+    network.trained = [parameter for optimiser, _ in groups for parameter in optimiser.parameters]
     sizes = batch_sizes(len(x), schedule.batch_size)
     shares = torch.tensor(sizes, device=x.device) / len(x)
-    precision = reduced_precision(x.device, schedule.bfloat16)
+    network.precision = reduced_precision(x.device, schedule.bfloat16)
     history = defaultdict(list)
     for epoch in range(schedule.epochs):
         lr = schedule.lr * schedule.decay ** (epoch // schedule.decay_every)
@@ -120,13 +118,11 @@ def _epochs(network: Network, x: Tensor, y: Tensor, schedule: Schedule) -> dict[
         labels = y[order]
         losses, outputs = [], []
         for batch, truth in zip(x.index_select(0, order).split(sizes), labels.split(sizes), strict=True):
-            with precision:
-                loss, logits = network.loss(batch, truth, epoch / schedule.epochs)
-            gradients = iter(torch.autograd.grad(loss, parameters))
+            loss, logits, gradients = network.step(batch, truth, epoch / schedule.epochs)
             for optimiser, rate in groups:
-                optimiser.step([next(gradients) for _ in optimiser.parameters], lr * rate)
-            losses.append(loss.detach())
-            outputs.append(logits.detach())
+                optimiser.step([gradients.pop(0) for _ in optimiser.parameters], lr * rate)
+            losses.append(loss)
+            outputs.append(logits)
         figures = {
             "loss": torch.stack(losses) @ shares,
             "accuracy": (torch.cat(outputs).argmax(1) == labels).float().mean(),

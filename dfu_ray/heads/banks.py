@@ -37,7 +37,7 @@ class Banks(nn.Module):
         """Each class's s (Eq. 3)."""
         # bfloat16 has too few digits for a cosine that is then divided by a small temperature.
         with torch.autocast(r.device.type, enabled=False):
-            lengths = torch.linalg.vector_norm(self.units, dim=2).clamp_min(1e-12)
+            lengths = (self.units * self.units).sum(2).clamp_min(1e-24).sqrt()
             if self.temperature is None:
                 # A mean of cosines is one dot product with the mean of the normalised units.
                 prototypes = (lengths.reciprocal()[:, None] @ self.units)[:, 0] / lengths.shape[1]

@@ -1,31 +1,35 @@
 """Ranking by concrete dropout."""
 
-import torch
-from torch import Tensor, nn
+import numpy as np
+from scipy.special import expit
 
-from dfu_ray.selectors.gated import Gate, GatedSelector
+from dfu_ray.selectors.gate_network import Gate, sigmoid
+from dfu_ray.selectors.gated import GatedSelector
 
 TEMPERATURE = 0.5
 
 
 class ConcreteGate(Gate):
-    """Drops each input with a learnt probability ρ, relaxed so that ρ has a gradient."""
+    """Drops each input with a learnt probability ρ, relaxed so that ρ has a gradient. `values` is logit ρ."""
 
     def __init__(self, columns: int) -> None:
-        super().__init__()
-        self.logit_rho = nn.Parameter(torch.zeros(columns))
+        self.values = np.zeros(columns, np.float32)
 
-    def drop_rate(self) -> Tensor:
-        return self.logit_rho.sigmoid()
+    def drop_rate(self) -> np.ndarray:
+        return expit(self.values.astype(float))
 
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return x * (1 - self.drop_rate())
-        z = torch.sigmoid((self.logit_rho + torch.rand_like(x).logit_(eps=1e-7)) / TEMPERATURE)  # Eq. 3
-        return x * (1 - z)
+    def expected(self) -> np.ndarray:
+        return 1 - self.drop_rate()
 
-    def objective(self, fit: Tensor, weight: float) -> Tensor:
-        return fit + weight * (1 - self.drop_rate()).mean()  # Eq. 8
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        u = rng.random(shape, np.float32)
+        self._z = sigmoid((self.values + np.log(u / (1 - u))) / TEMPERATURE)  # Eq. 3
+        return 1 - self._z
+
+    def backward(self, slopes: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
+        kept = expit(-self.values)  # 1 - ρ, whose mean is Eq. 8's penalty
+        through_z = (slopes * self._z * (self._z - 1)).sum(axis=0) / TEMPERATURE
+        return kept.sum() / len(kept), through_z - weight / len(kept) * kept * (1 - kept)
 
 
 class ConcreteDropoutSelector(GatedSelector):

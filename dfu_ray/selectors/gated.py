@@ -1,59 +1,17 @@
-"""What both dropout selectors share: a small network behind a learnt gate on each input."""
+"""What both dropout selectors share: their schedule, their scores and their cut."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from threadpoolctl import threadpool_limits
 
 from dfu_ray.selectors.base import COUNT, POSITIVE, RankingSelector
-from dfu_ray.training import Network, Schedule, batch_sizes, train
+from dfu_ray.selectors.gate_network import Gate, GatedNetwork
+from dfu_ray.training import Schedule, batch_sizes, train
 
-# The paper's λ rises by 0.0025 an epoch, and so reaches 1 after 400 of its 500 epochs.
-_RAMP = 0.8
 _MOST_HASTE = 20
-
-
-class Gate(nn.Module):
-    """Multiplies each input by noise whose strength is learnt."""
-
-    @abstractmethod
-    def drop_rate(self) -> Tensor:
-        """For each input, from 0 (needed) to 1 (noise)."""
-
-    @abstractmethod
-    def objective(self, fit: Tensor, weight: float) -> Tensor:
-        """The loss, from the mean cross-entropy `fit` and the penalty's weight λ."""
-
-
-class GatedNetwork(Network):
-    """Fig. 3 of the thermogram paper."""
-
-    def __init__(self, gate: Gate, columns: int, classes: int, threshold: float, haste: float) -> None:
-        super().__init__()
-        self.gate, self.threshold, self.haste = gate, threshold, haste
-        self.layers = nn.Sequential(
-            *(nn.Linear(columns, 256), nn.ReLU()),
-            *(nn.Linear(256, 128), nn.ReLU(), nn.Dropout(0.2)),
-            *(nn.Linear(128, 64), nn.ReLU(), nn.Dropout(0.2)),
-            nn.Linear(64, classes),
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.layers(self.gate(x))
-
-    def loss(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor]:
-        logits = self(x)
-        return self.gate.objective(cross_entropy(logits, y), min(progress / _RAMP, 1)), logits
-
-    def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
-        return [(list(self.gate.parameters()), self.haste), (list(self.layers.parameters()), 1.0)]
-
-    def watch(self) -> dict[str, float]:
-        with torch.no_grad():
-            return {"sparsity": (self.gate.drop_rate() >= self.threshold).float().mean().item()}
 
 
 class GatedSelector(RankingSelector):
@@ -85,21 +43,21 @@ class GatedSelector(RankingSelector):
         epochs = min(self.epochs, max(self.max_steps // batches, 5))
         paper_steps = 500 * 7
         haste = np.clip(paper_steps / (epochs * batches), 1, _MOST_HASTE) if epochs < self.epochs else 1
-        self.network_, self.history_ = train(
-            lambda: GatedNetwork(self._gate(*x.shape), x.shape[1], len(self.classes_), self.threshold, float(haste)),
-            x,
-            y,
-            Schedule(epochs, self.batch_size, self.lr),
-            self.random_state,
-            torch.device("cpu"),
-        )
-        return 1 - self.network_.double().gate.drop_rate().detach().numpy()
+        # More threads only slow down products this small.
+        with threadpool_limits(1), np.errstate(divide="ignore"):
+            self.network_, self.history_ = train(
+                lambda: GatedNetwork(self._gate(*x.shape), len(self.classes_), self.threshold, float(haste)),
+                x,
+                y,
+                Schedule(epochs, self.batch_size, self.lr),
+                self.random_state,
+                torch.device("cpu"),
+            )
+        return 1 - self.network_.gate.drop_rate()
 
     def _passes(self, scores: np.ndarray) -> np.ndarray:
         return 1 - scores < self.threshold
 
     def sparse_predict(self, X: np.ndarray) -> np.ndarray:
         """The classes that the network itself gives, with the dropped features set to zero."""
-        with torch.no_grad():
-            logits = self.network_(torch.tensor(X * self.get_support(), dtype=torch.float64))
-        return self.classes_[logits.argmax(1).numpy()]
+        return self.classes_[self.network_.logits(X * self.get_support()).argmax(axis=1)]

@@ -1,41 +1,51 @@
 """Ranking by variational dropout."""
 
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import softplus
+from scipy.special import expit
 
-from dfu_ray.selectors.gated import Gate, GatedSelector
+from dfu_ray.selectors.gate_network import Gate
+from dfu_ray.selectors.gated import GatedSelector
 
 K1, K2, K3 = 0.63576, 1.8732, 1.48695
+CLAMP = 10
 
 
-def kl_divergence(log_alpha: Tensor) -> Tensor:
-    """Molchanov et al.'s approximation of each weight's KL divergence from the log-uniform prior."""
-    return K1 - K1 * torch.sigmoid(K2 + K3 * log_alpha) + 0.5 * softplus(-log_alpha)
+def kl_divergence(log_alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Molchanov et al.'s approximation of each weight's KL divergence from the log-uniform prior, and its slope."""
+    s, keep_rate = expit(K2 + K3 * log_alpha), expit(-log_alpha)
+    return K1 * (1 - s) + 0.5 * np.log1p(np.exp(-log_alpha)), K1 * K3 * s * (s - 1) - 0.5 * keep_rate
 
 
 class VariationalGate(Gate):
-    """Multiplies each input by a weight from N(θ, σ²); α = σ² / θ² is its share of noise."""
+    """Multiplies each input by a weight from N(θ, σ²), whose noise is α = σ² / θ². `values` is θ and log σ."""
 
     def __init__(self, rows: int, columns: int) -> None:
-        super().__init__()
-        self.rows = rows
-        self.theta = nn.Parameter(torch.randn(columns))
-        self.log_sigma = nn.Parameter(torch.randn(columns) * 0.01)
+        self.fit_weight = rows  # Eq. 5
+        self.values = (torch.randn(2, columns) * torch.tensor([[1], [0.01]])).numpy()
 
-    def log_alpha(self) -> Tensor:
-        return (2 * self.log_sigma - (self.theta.square() + 1e-12).log()).clamp(-10, 10)
+    def _log_alpha(self) -> np.ndarray:
+        theta, log_sigma = self.values
+        return np.minimum(np.maximum(2 * log_sigma - np.log(theta * theta + 1e-12), -CLAMP), CLAMP)
 
-    def drop_rate(self) -> Tensor:
-        return self.log_alpha().sigmoid()  # α / (1 + α)
+    def drop_rate(self) -> np.ndarray:
+        return expit(self._log_alpha().astype(float))  # α / (1 + α)
 
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return x * self.theta
-        return x * torch.addcmul(self.theta, self.log_sigma.exp(), torch.randn_like(x))  # Eq. 2
+    def expected(self) -> np.ndarray:
+        return self.values[0]
 
-    def objective(self, fit: Tensor, weight: float) -> Tensor:
-        return self.rows * fit + weight * kl_divergence(self.log_alpha()).sum()  # Eq. 5
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        theta, log_sigma = self.values
+        self._noise = np.exp(log_sigma) * rng.standard_normal(shape, np.float32)
+        return theta + self._noise  # Eq. 2
+
+    def backward(self, slopes: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
+        theta, log_alpha = self.values[0], self._log_alpha()
+        kl, slope = kl_divergence(log_alpha)
+        slope *= np.abs(log_alpha) < CLAMP
+        slope *= 2 * weight
+        for_theta = slopes.sum(axis=0) - slope * theta / (theta * theta + 1e-12)
+        return kl.sum(), np.array([for_theta, (slopes * self._noise).sum(axis=0) + slope])
 
 
 class VariationalDropoutSelector(GatedSelector):

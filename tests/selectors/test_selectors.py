@@ -2,8 +2,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-import torch
 from scipy.integrate import quad
+from scipy.special import logit
 from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -54,14 +54,13 @@ def test_the_kl_term_matches_numerical_integration():
     grid = np.linspace(-8, 8, 33)
     # The constant makes the divergence vanish as α grows, where the integral tends to E log|N(0, 1)|.
     exact = np.array([integral(one) for one in grid]) + (np.euler_gamma + np.log(2)) / 2
-    np.testing.assert_allclose(kl_divergence(torch.tensor(grid)), exact, atol=0.01)
+    np.testing.assert_allclose(kl_divergence(grid)[0], exact, atol=0.01)
 
 
 def test_the_concrete_gate_drops_with_probability_rho():
-    torch.manual_seed(0)
     gate = ConcreteGate(3)
-    gate.logit_rho.data = torch.tensor([0.1, 0.5, 0.9]).logit()
-    dropped = (gate(torch.ones(20_000, 3)) < 0.5).float().mean(0)
+    gate.values[:] = logit([0.1, 0.5, 0.9])
+    dropped = (gate.draw(np.random.default_rng(0), (20_000, 3)) < 0.5).mean(axis=0)
     np.testing.assert_allclose(dropped, [0.1, 0.5, 0.9], atol=0.015)
 
 
