@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: study test test-cluster
+.PHONY: study test test-cluster bench
 
 # DATA reaches the shell as an environment variable, so any character in the path stays text.
 study: export STUDY_DATA := $(value DATA)
@@ -15,6 +15,9 @@ test: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q
+
+bench: $(READY)
+	$(BIN)/python benchmarks/run.py
 
 # Needs root, iproute2, OpenSSH's server and rsync. Its network namespace has no way out.
 test-cluster: $(READY)

@@ -63,7 +63,7 @@ def main() -> None:
     rate, cpu = measure(workers, 0, 144)
     print(f"Instant fits: {rate:.0f} a second, at {1000 * cpu:.1f} ms of the driver's CPU each.")
     print(f"That keeps {rate / 0.9:.0f} workers 90% busy on fits of 1 s.")
-    rate, _ = measure(workers, 1, 24)
+    rate, _ = measure(workers, 1, 2 * workers)
     print(f"Fits of 1 s on {workers} workers: {rate / workers:.0%} busy.")
 
 

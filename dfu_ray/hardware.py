@@ -1,6 +1,13 @@
-"""Which device to compute on, and in what precision."""
+"""Which device to compute on, in what precision, and what stays in its memory."""
+
+import ctypes
+import platform
+from typing import Any
 
 import torch
+
+#: Models that stay loaded from one job to the next, by key.
+resident: dict[str, Any] = {}
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -8,6 +15,18 @@ def pick_device(name: str = "auto") -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     return torch.device(name)
+
+
+def trim_memory() -> None:
+    """Hand freed memory back to the system. glibc would keep the several copies of the weights that loading makes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def free_memory() -> None:
+    resident.clear()
+    torch.cuda.empty_cache()
+    trim_memory()
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -25,6 +25,8 @@ class Job:
     key: str
     call: Callable[..., Record]
     cargo: tuple[Cargo, ...] = ()
+    #: Names the models that this job keeps loaded. A worker frees them when its next job names others.
+    holds: str = ""
 
 
 class Pending(Exception):

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from dfu_ray.data.images import decode, square
 from dfu_ray.encoders.weights import WeightsUnavailable, is_resizable
-from dfu_ray.hardware import pick_device, reduced_precision
+from dfu_ray.hardware import pick_device, reduced_precision, resident, trim_memory
 from dfu_ray.store.records import Record
 
 if TYPE_CHECKING:
@@ -69,24 +69,15 @@ class Embedder:
                 self.batch //= 2
 
 
-_loaded: dict[str, Embedder] = {}
-
-
-def unload() -> None:
-    """Free the models that `embed` keeps."""
-    _loaded.clear()
-
-
 def embed(encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weights: bytes) -> Record:
     """Each encoder's embeddings, under its key. A picture is decoded once for all, and the models stay loaded."""
-    for key in _loaded.keys() - {encoder.key for encoder in encoders}:
-        del _loaded[key]
     for encoder, content in zip(encoders, weights, strict=True):
-        if encoder.key not in _loaded:
-            _loaded[encoder.key] = Embedder(encoder, bytes(content), pick_device())
+        if encoder.key not in resident:
+            resident[encoder.key] = Embedder(encoder, bytes(content), pick_device())
+            trim_memory()
     embeddings: dict[str, list[np.ndarray]] = {encoder.key: [] for encoder in encoders}
     for side in {encoder.side for encoder in encoders}:
-        models = {encoder.key: _loaded[encoder.key] for encoder in encoders if encoder.side == side}
+        models = {encoder.key: resident[encoder.key] for encoder in encoders if encoder.side == side}
         for pixels in _batches(pictures, side, max(model.batch for model in models.values())):
             for key, model in models.items():
                 embeddings[key].append(model(pixels))

@@ -48,12 +48,14 @@ def embed_all(data: Dataset, encoders: dict[str, "ImageEncoder"]) -> dict[str, F
     if not encoders:
         return {}
     from dfu_ray.encoders.network import embed
+    from dfu_ray.hardware import free_memory
 
     weights, items = [encoder.weights() for encoder in encoders.values()], data.samples["item"].tolist()
     shards = [
         embed(list(encoders.values()), [picture_of(item) for item in items[start : start + _SHARD]], *weights).arrays
         for start in range(0, len(items), _SHARD)
     ]
+    free_memory()
     return {
         name: Features.of_tokens(name, np.concatenate([shard[encoder.key] for shard in shards]))
         for name, encoder in encoders.items()

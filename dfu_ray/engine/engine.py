@@ -91,7 +91,7 @@ class Engine:
 
         def keep_workers() -> None:
             try:
-                run_workers(self._broker, team, self.address != LOCAL, scratch)
+                run_workers(self._broker, team, self.address == LOCAL, scratch)
             except Exception as error:  # It is raised again in the main thread.
                 self._fail(error)
 
@@ -135,7 +135,7 @@ class Engine:
 
         # Only a few jobs for each worker are out at once, which bounds the images in memory.
         async with self._slots:
-            work = (pickle.dumps(job.call), [self._ship(cargo) for cargo in job.cargo])
+            work = (job.holds, pickle.dumps(job.call), [self._ship(cargo) for cargo in job.cargo])
             handed_in = await self._broker.submit.remote(work)
         if handed_in is None:
             return Record(facts={"error": "it killed its worker each time"}), False

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import sys
 import threading
 import traceback
 import uuid
@@ -15,6 +14,7 @@ import ray
 import ray.train
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
+from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2._internal.execution.callback import WorkerGroupCallback
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
@@ -48,12 +48,7 @@ def _warm_up(threads: int) -> None:
 
 def _do(call: bytes, cargo: list[Any]) -> Any:
     try:
-        function = pickle.loads(call)
-        if (encoders := sys.modules.get("dfu_ray.encoders.network")) and getattr(
-            function, "func", None
-        ) is not encoders.embed:
-            encoders.unload()
-        return function(*ray.get(cargo))
+        return pickle.loads(call)(*ray.get(cargo))
     except Exception as error:  # Whatever a job raises fails that job, and not the worker.
         traceback.print_exc()
         return Failure(f"{type(error).__name__}: {error}", isinstance(error, ValueError | ArithmeticError))
@@ -62,9 +57,14 @@ def _do(call: bytes, cargo: list[Any]) -> Any:
 def _pull(broker: Any, generation: str, rank: int, threads: int) -> None:
     try:
         _warm_up(threads)
-        result, node = None, ray.get_runtime_context().get_node_id()
+        from dfu_ray.hardware import free_memory
+
+        result, held, node = None, None, ray.get_runtime_context().get_node_id()
         while (work := ray.get(broker.take.remote(generation, rank, result))) is not None:
-            result = _do(*work), node
+            holds, *job = work
+            if holds != held:
+                free_memory()
+            result, held = (_do(*job), node), holds
     except BaseException:
         traceback.print_exc()
         # Train watches the process, not this thread.
@@ -86,29 +86,40 @@ class _NoDatasets(WorkerGroupCallback):
 
 
 class _Trainer(DataParallelTrainer):
-    """Without Ray Data's manager, a process that the workers would wait for and never use."""
+    """Without Ray Data's manager, a process that the workers would wait for and never use.
+
+    Nor does an embedded Ray need the process that frees a dead driver's placement group: it ends with its driver.
+    """
+
+    embedded = False
 
     def _create_default_callbacks(self) -> list[Any]:
         callbacks = super()._create_default_callbacks()
-        return [_NoDatasets() if isinstance(one, DatasetsCallback) else one for one in callbacks]
+        return [
+            _NoDatasets() if isinstance(one, DatasetsCallback) else one
+            for one in callbacks
+            if not (self.embedded and isinstance(one, PlacementGroupCleanerCallback))
+        ]
 
 
-def run_workers(broker: Any, team: Team, elastic: bool, scratch: Path) -> None:
+def run_workers(broker: Any, team: Team, embedded: bool, scratch: Path) -> None:
     """Keep the group going until the broker closes.
 
-    An elastic group starts with one worker, and grows with the cluster.
+    On a cluster it starts with the workers that it can get, and grows.
 
     Folds share no gradients, so this is not a `TorchTrainer`, whose process group would listen on every interface.
     """
     scaling = ray.train.ScalingConfig(
-        num_workers=(1, team.workers) if elastic and team.workers > 1 else team.workers,
+        num_workers=(1, team.workers) if not embedded and team.workers > 1 else team.workers,
         use_gpu=bool(team.gpu),
         resources_per_worker=team.resources,
     )
     failures = ray.train.FailureConfig(max_failures=_MOST_RESTARTS)
-    _Trainer(
+    trainer = _Trainer(
         _worker,
         train_loop_config={"broker": broker, "threads": team.threads},
         scaling_config=scaling,
         run_config=ray.train.RunConfig("workers", storage_path=str(scratch), failure_config=failures),
-    ).fit()
+    )
+    trainer.embedded = embedded
+    trainer.fit()

@@ -65,7 +65,9 @@ def _fill(bundle: list[EmbeddingCache], items: dict[str, Any], runner: Runner, p
         lacking = [one for one in bundle if not all(picture in one.known for picture in pictures)]
         encoders = [one.encoder for one in lacking]
         files = Cargo(lambda: [picture_of(items[picture]) for picture in pictures])
-        record, _ = await runner.engine.run(Job("", partial(embed, encoders), (files, *map(_weights, encoders))))
+        record, _ = await runner.engine.run(
+            Job("", partial(embed, encoders), (files, *map(_weights, encoders)), holds=bundle[0].encoder.key)
+        )
         if "error" in record.facts:
             raise InputError(f"Encoding failed: {record.facts['error']}. Try other --encoders, or fewer --workers.")
         for one in lacking:

@@ -8,7 +8,7 @@ from pathlib import Path
 from platform import python_version
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from dfu_ray import __version__
 from dfu_ray.data.folds import Nest, nests_of
@@ -21,20 +21,21 @@ from dfu_ray.report.board import Board
 from dfu_ray.report.draw import draw
 from dfu_ray.report.view import View
 from dfu_ray.spec import MAJORITY, StudySpec
-from dfu_ray.store.files import digest, file_digest, write_atomically
+from dfu_ray.store.files import digest
 from dfu_ray.store.records import Records
 from dfu_ray.store.results import Results
-from dfu_ray.store.run_folder import check_free, claim, output_files
+from dfu_ray.store.run_folder import check_free, claim
 from dfu_ray.study import exhibits
 from dfu_ray.study.encoding import image_features
 from dfu_ray.study.export import build_model
 from dfu_ray.study.outside import labelled_predictions, with_known_classes
 from dfu_ray.study.plan import Plan, check, with_user_choices
-from dfu_ray.study.prepare import Prepared, prepare
+from dfu_ray.study.prepare import Prepared
 from dfu_ray.study.presets import PRESETS
 from dfu_ray.study.progress import Progress
 from dfu_ray.study.runner import Runner
 from dfu_ray.study.scoring import describe, score_rows, searched_settings
+from dfu_ray.study.seal import seal, study_key
 from dfu_ray.study.work import Work
 
 if TYPE_CHECKING:
@@ -56,16 +57,13 @@ class Ready:
 
     @property
     def key(self) -> str:
-        data, test = self.prepared.data, self.prepared.test
-        weights = {name: encoder.key for name, encoder in self.encoders.items()}
         return digest(
-            __version__, self.spec.result_settings(), data.fingerprint(), test and test.fingerprint(), weights
+            study_key(self.spec, self.prepared), {name: encoder.key for name, encoder in self.encoders.items()}
         )
 
 
-def get_ready(spec: StudySpec, out: Path, engine: Engine) -> Ready:
+def get_ready(spec: StudySpec, prepared: Prepared, out: Path, engine: Engine) -> Ready:
     check_free(out)
-    prepared = prepare(spec)
     data = prepared.data
     nests = nests_of(data.y, data.groups, prepared.folds, spec.inner_folds, spec.seed)
     plan = with_user_choices(PRESETS[spec.preset](spec, data, bool(engine.team.gpu)), spec)
@@ -132,18 +130,7 @@ def _fit_all(ready: Ready, runner: Runner, progress: Progress) -> tuple[Results,
     return Results(facts, work.tables()), model
 
 
-def _seal(results: Results, out: Path) -> str:
-    """A hash of the results and of every file that was made from them."""
-    tables = {
-        name: digest(pd.util.hash_pandas_object(table.drop(columns="vector", errors="ignore"), index=False).to_numpy())
-        for name, table in results.tables.items()
-    }
-    return digest(
-        results.facts, tables, {file.relative_to(out).as_posix(): file_digest(file) for file in output_files(out)}
-    )
-
-
-def carry_out(ready: Ready, engine: Engine, progress: Progress, last: bool) -> tuple[Results, Counter[str]]:
+def carry_out(ready: Ready, engine: Engine, progress: Progress, last: bool) -> Counter[str]:
     """Fit what the store lacks and write the outputs.
 
     If this is the engine's `last` run, Ray stops before the drawing.
@@ -159,16 +146,18 @@ def carry_out(ready: Ready, engine: Engine, progress: Progress, last: bool) -> t
             progress.say(f"Note: {finding}")
         runner = Runner(engine, Records(out / "store"))
         try:
-            results, model = _fit_all(ready, runner, progress)
+            # The driver's own sums are tiny, and idle BLAS threads would spin on the workers' cores.
+            with threadpool_limits(1):
+                results, model = _fit_all(ready, runner, progress)
         except BaseException:
             engine.stop()  # Nothing may write to the folder once its lock is gone.
             raise
         if last:
             engine.stop()
-        seal = out / "store" / "seal"
-        if not seal.is_file() or seal.read_text() != _seal(results, out):
-            model.save(out / "model")
-            results.save(out)
-            draw(out)
-            write_atomically(seal, _seal(results, out))
-    return results, runner.ran
+        model.save(out / "model")
+        results.save(out)
+        draw(out)
+        # Weights that could not be had may be there next time.
+        if not ready.plan.unavailable:
+            seal(out, ready.spec, ready.prepared, [str(encoder.file) for encoder in ready.encoders.values()])
+    return runner.ran

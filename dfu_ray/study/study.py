@@ -93,25 +93,8 @@ class Study(StudySpec):
     def run(self) -> StudyResult:
         """Fit whatever the run folder does not hold yet, write the outputs there, and return the tables."""
         # Imported here, so that making a study and asking for --help take no time.
-        from dfu_ray.data.layouts.part_b import tasks_in
-        from dfu_ray.engine.engine import Engine
-        from dfu_ray.study.progress import Progress
+        from dfu_ray.study.tasks import run_tasks
 
-        out = (
-            self.out or Path("runs") / (self.data[0].absolute().stem if self.data else "synthetic-demo")
-        ).expanduser()
-        tasks = tasks_in(self.data[0]) if len(self.data) == 1 else {}
-        specs = {task: self.but(data=folder) for task, folder in tasks.items()} if len(tasks) > 1 else {"": self}
-        from dfu_ray.report.draw import draw_tasks
-        from dfu_ray.report.view import View
-        from dfu_ray.study.steps import carry_out, get_ready
-
-        views, ran = {}, Counter[str]()
-        with Engine(self.address, self.workers, self.workers_per_gpu, self.verbose) as engine, Progress() as progress:
-            ready = {task: get_ready(spec, out / task, engine) for task, spec in specs.items()}
-            for task, one in ready.items():
-                results, counts = carry_out(one, engine, progress, last=task == list(ready)[-1])
-                views[task], ran = View(results), ran + counts
-        if "" not in views:
-            draw_tasks(out, views)
-        return StudyResult(out, views, ran, len(engine.machines))
+        name = self.data[0].absolute().stem if self.data else "synthetic-demo"
+        out = (self.out or Path("runs") / name).expanduser()
+        return StudyResult(out, *run_tasks(self, out))

@@ -61,6 +61,13 @@ def test_a_second_run_fits_nothing_and_more_trials_go_on_from_the_first(tmp_path
     assert longer.ran["fit"] < afresh.ran["fit"] / 2
 
 
+def test_a_stopped_study_replays_from_the_store(tmp_path):
+    first = study(tmp_path).run()
+    shutil.rmtree(tmp_path / "run" / "store" / "results")
+    again = study(tmp_path).run()
+    assert not again.ran and again.trials.equals(first.trials) and again.predictions.equals(first.predictions)
+
+
 def test_damaged_stages_and_outputs_are_made_again(tmp_path):
     first, run = study(tmp_path).run(), tmp_path / "run"
     cut, altered = sorted((run / "store" / "fit").iterdir())[:2]

@@ -1,0 +1,73 @@
+"""The data, folds and recipes that both sides of a benchmark get. They are made once, outside the timing."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ENCODERS = ["vit_small_patch14_dinov2.lvd142m", "efficientnet_b0.ra_in1k", "resnet18.a1_in1k"]
+CLASSES = ("D", "P", "S", "V")
+LARGE_PHOTOS = 48
+
+
+def recipes(count: int) -> list[dict[str, Any]]:
+    rng, drawn = np.random.default_rng(0), []
+    for number in range(count):
+        pooled = {"ckb.pooling": "logmeanexp", "ckb.temperature": round(rng.uniform(0.02, 0.5), 3)}
+        size = {"ckb.bank_size": 1 + 2 * number}
+        drawn.append({"encoder": ENCODERS[number % 3]} | size | (pooled if number % 2 else {"ckb.pooling": "mean"}))
+    return drawn
+
+
+def make(folder: Path, photos: Path, thermograms: Path) -> None:
+    from PIL import Image
+    from sklearn.preprocessing import scale
+
+    from dfu_ray.data.folds import nests_of, splits_of
+    from dfu_ray.encoders.table import embed_all, features_of, image_encoders
+    from dfu_ray.fitting.pipeline import oversampler
+    from dfu_ray.selectors.correlation import CorrelationSelector
+    from dfu_ray.spec import StudySpec
+    from dfu_ray.study.prepare import prepare
+
+    ready = prepare(StudySpec(data=(photos,), classes=CLASSES))
+    data = ready.data
+    embeddings: dict[str, Any] = {name: one.values for name, one in embed_all(data, image_encoders(ENCODERS)).items()}
+    np.savez(folder / "embeddings.npz", y=data.y, **embeddings)
+    nests = nests_of(data.y, data.groups, ready.folds, 3, 0)
+    splits = [[[one.train.tolist(), one.test.tolist()] for one in (nest.outer, *nest.inner)] for nest in nests]
+    files = [str(file) for file in data.samples["item"]]
+    (folder / "large").mkdir()
+    rng = np.random.default_rng(0)
+    for number, file in enumerate(files[:LARGE_PHOTOS]):
+        # Sensor noise gives the file the size, and the decoding cost, of a phone's.
+        pixels = np.asarray(Image.open(file).resize((4000, 3000))) + rng.integers(-6, 7, (3000, 4000, 1), np.int16)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / "large" / f"{number:02}.jpg", quality=92)
+    (folder / "inputs.json").write_text(json.dumps({"photos": str(photos), "files": files, "splits": splits}))
+
+    feet = prepare(StudySpec(data=(thermograms,)))
+    x, y = np.nan_to_num(scale(features_of("angiosomes", feet.data, 18, {}).values)), feet.data.y
+    folds: dict[str, Any] = {}
+    for number, split in enumerate(splits_of(feet.folds)):
+        kept = x[:, CorrelationSelector().fit(x[split.train], y[split.train]).get_support()]
+        rows, labels = oversampler(y[split.train], 0).fit_resample(kept[split.train], y[split.train])
+        folds |= {
+            f"x{number}": rows,
+            f"y{number}": labels,
+            f"test_x{number}": kept[split.test],
+            f"test_y{number}": y[split.test],
+        }
+    np.savez(folder / "feet.npz", **folds)
+
+
+class Inputs:
+    def __init__(self, folder: Path) -> None:
+        self.folder, facts = folder, json.loads((folder / "inputs.json").read_bytes())
+        self.photos, self.data = Path(facts["photos"]), dict(np.load(folder / "embeddings.npz"))
+        self.files = {"small": [Path(file) for file in facts["files"]], "large": sorted((folder / "large").iterdir())}
+        splits = [[(np.array(train, int), np.array(test, int)) for train, test in nest] for nest in facts["splits"]]
+        #: Each outer split with its inner ones; the last holds nothing out.
+        self.nests = [(nest[0], nest[1:]) for nest in splits]
+        self.outer = [outer for outer, _ in self.nests[:-1]]
+        self.feet = dict(np.load(folder / "feet.npz"))
