@@ -17,10 +17,21 @@ def pick_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def reuse_memory() -> None:
+    """Keep freed memory for the next tensor. glibc would unmap it, and every step would fault the pages in again."""
+    if _GLIBC:
+        _GLIBC.mallopt(-1, 2**27)  # M_TRIM_THRESHOLD
+        _GLIBC.mallopt(-2, 2**26)  # M_TOP_PAD
+        _GLIBC.mallopt(-3, 2**25)  # M_MMAP_THRESHOLD
+
+
 def trim_memory() -> None:
-    """Hand freed memory back to the system. glibc would keep the several copies of the weights that loading makes."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    """Hand freed memory back to the system, such as the copies of the weights that loading makes."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
 
 
 def free_memory() -> None:

@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any, Protocol, Self, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from dfu_ray.engine.broker import Broker
 from dfu_ray.engine.capacity import LOCAL, Team, choose_address, cluster_nodes, launcher_config, plan_team, this_machine
 from dfu_ray.engine.launch import ray_session
@@ -86,6 +88,8 @@ class Engine:
 
         from dfu_ray.engine.workers import run_workers
 
+        # The driver's own sums are tiny, and idle BLAS threads would spin on the workers' cores.
+        self._stack.enter_context(threadpool_limits(1))
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         self._broker = ray.remote(num_cpus=0, max_concurrency=100_000, label_selector=here)(Broker).remote()
 

@@ -38,7 +38,9 @@ def _warm_up(threads: int) -> None:
     from threadpoolctl import threadpool_limits
 
     import dfu_ray.fitting.stages  # noqa: F401
+    from dfu_ray.hardware import reuse_memory
 
+    reuse_memory()
     threadpool_limits(threads)
     torch.set_num_threads(threads)
     # Adam's averages for dead units decay into denormals, on which many processors are very slow.

@@ -8,8 +8,6 @@ from pathlib import Path
 from platform import python_version
 from typing import TYPE_CHECKING, Any
 
-from threadpoolctl import threadpool_limits
-
 from dfu_ray import __version__
 from dfu_ray.data.folds import Nest, nests_of
 from dfu_ray.encoders.features import short_name
@@ -146,9 +144,7 @@ def carry_out(ready: Ready, engine: Engine, progress: Progress, last: bool) -> C
             progress.say(f"Note: {finding}")
         runner = Runner(engine, Records(out / "store"))
         try:
-            # The driver's own sums are tiny, and idle BLAS threads would spin on the workers' cores.
-            with threadpool_limits(1):
-                results, model = _fit_all(ready, runner, progress)
+            results, model = _fit_all(ready, runner, progress)
         except BaseException:
             engine.stop()  # Nothing may write to the folder once its lock is gone.
             raise
