@@ -28,7 +28,7 @@ class Broker:
         self._in_hand: dict[int, _Ticket] = {}
         self._generation: str | None = None
         self._changed = asyncio.Condition()
-        self._closed = asyncio.Event()
+        self._controller: asyncio.Queue[Any] = asyncio.Queue()
         self._questions: asyncio.Queue[tuple[int, Any]] = asyncio.Queue()
         self._answers: dict[int, asyncio.Future[Any]] = {}
 
@@ -85,8 +85,9 @@ class Broker:
     async def answer(self, number: int, answer: Any) -> None:
         self._answers.pop(number).set_result(answer)
 
-    async def close(self) -> None:
-        self._closed.set()
+    async def introduce(self, controller: Any) -> None:
+        self._controller.put_nowait(controller)
 
-    async def until_closed(self) -> None:
-        await self._closed.wait()
+    async def controller(self) -> Any:
+        """Train's controller, once it has started."""
+        return await self._controller.get()

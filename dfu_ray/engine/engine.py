@@ -86,7 +86,7 @@ class Engine:
         team, scratch = self.team, self._scratch
         import ray
 
-        from dfu_ray.engine.workers import run_workers
+        from dfu_ray.engine.workers import dismiss, run_workers
 
         # The driver's own sums are tiny, and idle BLAS threads would spin on the workers' cores.
         self._stack.enter_context(threadpool_limits(1))
@@ -101,8 +101,7 @@ class Engine:
 
         workers = threading.Thread(target=keep_workers, daemon=True)
         workers.start()
-        self._stack.callback(workers.join, _GRACE_SECONDS)
-        self._stack.callback(lambda: self._broker.close.remote())
+        self._stack.callback(dismiss, self._broker, workers)
         self._loop = self._stack.enter_context(_event_loop())
         self._slots = asyncio.Semaphore(2 * team.workers + 2)
         self.spawn(self._serve_trials())
@@ -151,7 +150,11 @@ class Engine:
 
     def spawn(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         """Start a coroutine. If it raises, so does whatever the main thread is waiting for."""
-        self.start()
+        try:
+            self.start()
+        except BaseException:
+            coroutine.close()
+            raise
         future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
         future.add_done_callback(self._watch)
         return future

@@ -6,6 +6,7 @@ import threading
 import traceback
 import uuid
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,14 @@ import ray.train
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
-from ray.train.v2._internal.execution.callback import WorkerGroupCallback
+from ray.train.v2._internal.execution.callback import ControllerCallback, WorkerGroupCallback
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from dfu_ray.engine.capacity import Team
 
 _MOST_RESTARTS = 100
+_CONTROLLER_START_SECONDS = 6
+_ABORT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -56,30 +59,29 @@ def _do(call: bytes, cargo: list[Any]) -> Any:
         return Failure(f"{type(error).__name__}: {error}", isinstance(error, ValueError | ArithmeticError))
 
 
-def _pull(broker: Any, generation: str, rank: int, threads: int) -> None:
-    try:
-        _warm_up(threads)
-        from dfu_ray.hardware import free_memory
-
-        result, held, node = None, None, ray.get_runtime_context().get_node_id()
-        while (work := ray.get(broker.take.remote(generation, rank, result))) is not None:
-            holds, *job = work
-            if holds != held:
-                free_memory()
-            result, held = (_do(*job), node), holds
-    except BaseException:
-        traceback.print_exc()
-        # Train watches the process, not this thread.
-        os._exit(1)
-
-
 def _worker(config: dict[str, Any]) -> None:
     broker, generation = config["broker"], broadcast_from_rank_zero(uuid.uuid4().hex)
     ray.get(broker.join.remote(generation))
-    # Jobs run in a thread of their own, so that the worker can leave in the middle of one when the study stops.
-    arguments = (broker, generation, ray.train.get_context().get_world_rank(), config["threads"])
-    threading.Thread(target=_pull, args=arguments, daemon=True).start()
-    ray.get(broker.until_closed.remote())
+    _warm_up(config["threads"])
+    from dfu_ray.hardware import free_memory
+
+    rank, node = ray.train.get_context().get_world_rank(), ray.get_runtime_context().get_node_id()
+    result, held = None, None
+    while (work := ray.get(broker.take.remote(generation, rank, result))) is not None:
+        holds, *job = work
+        if holds != held:
+            free_memory()
+        result, held = (_do(*job), node), holds
+
+
+class _Introduce(ControllerCallback):
+    """Leaves a handle to Train's controller with the broker: off the main thread, `fit` offers no way to stop it."""
+
+    def __init__(self, broker: Any) -> None:
+        self.broker = broker
+
+    def after_controller_start(self, train_run_context: Any) -> None:
+        self.broker.introduce.remote(ray.get_runtime_context().current_actor)
 
 
 class _NoDatasets(WorkerGroupCallback):
@@ -105,7 +107,7 @@ class _Trainer(DataParallelTrainer):
 
 
 def run_workers(broker: Any, team: Team, embedded: bool, scratch: Path) -> None:
-    """Keep the group going until the broker closes.
+    """Keep the group going until `dismiss`.
 
     On a cluster it starts with the workers that it can get, and grows.
 
@@ -121,7 +123,21 @@ def run_workers(broker: Any, team: Team, embedded: bool, scratch: Path) -> None:
         _worker,
         train_loop_config={"broker": broker, "threads": team.threads},
         scaling_config=scaling,
-        run_config=ray.train.RunConfig("workers", storage_path=str(scratch), failure_config=failures),
+        run_config=ray.train.RunConfig(
+            "workers", storage_path=str(scratch), failure_config=failures, callbacks=[_Introduce(broker)]
+        ),
     )
     trainer.embedded = embedded
     trainer.fit()
+
+
+def dismiss(broker: Any, fitting: threading.Thread) -> None:
+    """End the group, and the thread that is in `run_workers`: calling Ray after its shutdown would end the process."""
+    with suppress(ray.exceptions.RayError):
+        if fitting.is_alive():
+            controller = ray.get(broker.controller.remote(), timeout=_CONTROLLER_START_SECONDS)
+            controller.abort.remote()
+            fitting.join(_ABORT_SECONDS)
+            ray.kill(controller)
+    fitting.join(_ABORT_SECONDS)
+    ray.kill(broker)

@@ -39,6 +39,13 @@ def alive(process):
         return False
 
 
+def title(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:
+        return ""
+
+
 @dataclass
 class Running:
     process: subprocess.Popen
@@ -63,7 +70,7 @@ class Running:
         assert self.process.poll() is None, self.log.read_text()
 
     def workers(self):
-        return [one for one in self.family if alive(one) and "RayTrainWorker" in " ".join(one.cmdline())]
+        return [one for one in self.family if "RayTrainWorker" in title(one)]
 
     def end(self, code=0):
         """What it printed, once it has ended and so has every process that it started."""

@@ -7,6 +7,7 @@ import pytest
 
 from dfu_ray import Recipe, Study
 from dfu_ray.fitting.stages import Stage
+from tests.engine.conftest import title
 from tests.samples import die, table_file
 
 
@@ -35,6 +36,13 @@ def test_the_driver_killed_or_interrupted_at_random_moments(undisturbed, launch)
     run = launch("driver killed")
     run.end()
     assert run.tables() == undisturbed.tables() and stored.items() < run.stored().items()
+
+
+def test_ctrl_c_while_the_workers_are_starting(launch):
+    run = launch("interrupted early")
+    run.until(lambda: any("ray::Broker" in title(one) for one in run.family))
+    run.process.send_signal(signal.SIGINT)
+    assert run.end(code=130).endswith("finished work is stored.\n")
 
 
 def test_a_full_disk(undisturbed, launch):
