@@ -58,7 +58,7 @@ def measure(workers: int, seconds: float, trials: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workers", type=int, default=8)
+    parser.add_argument("--workers", type=int, default=4)
     workers = parser.parse_args().workers
     rate, cpu = measure(workers, 0, 144)
     print(f"Instant fits: {rate:.0f} a second, at {1000 * cpu:.1f} ms of the driver's CPU each.")

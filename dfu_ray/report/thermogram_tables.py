@@ -176,13 +176,21 @@ def thermogram_tables(view: View) -> Iterator[Table]:
     yield _consensus_by_region(view)
     yield _stability(view)
     yield _scores(
-        view, "table5", "Table 5. An SVM on all features, tuned by a random search inside each fold.", paper.TABLE_5
+        view,
+        "table5",
+        "Table 5. An SVM on all features, tuned by a random search inside each fold; if leaky, as printed.",
+        paper.TABLE_5,
     )
     yield _scores(view, "table6", "Table 6. An SVM (γ 0.1, C 1) on ten features.", paper.TABLE_6)
     tuned: dict[str, paper.Printed] = {
         paper.tuned_row(*key): {"f1": (f1, None)} for key, (_, f1) in paper.TUNED_KERNELS.items()
     }
-    yield _scores(view, "tuned_kernels", "The discussion's SVMs, with kernel, γ and C tuned inside each fold.", tuned)
+    yield _scores(
+        view,
+        "tuned_kernels",
+        "The discussion's SVMs, with kernel, γ and C tuned inside each fold; if leaky, as printed.",
+        tuned,
+    )
     yield _sparse_models(view)
     if "shuffled" in view.results.tables:
         yield _leak(view)

@@ -12,6 +12,7 @@ from dfu_ray.data.dataset import Dataset
 from dfu_ray.data.groups import copy_sets
 from dfu_ray.data.images import THUMB
 from dfu_ray.data.labels import spelling_in
+from dfu_ray.data.layouts.inaoe import as_spelt_here
 from dfu_ray.data.read import read_labelled
 from dfu_ray.data.sheets import key
 from dfu_ray.encoders.features import Features
@@ -27,7 +28,11 @@ from dfu_ray.store.run_folder import is_run
 
 def with_known_classes(model: Model, data: Dataset) -> Dataset:
     """The samples whose class the model has, under the model's spelling."""
-    labels = data.samples["label"].map({name: spelling_in(model.classes, name) for name in data.classes})
+    spelt = {
+        name: spelling_in(model.classes, name) or spelling_in(model.classes, as_spelt_here(name))
+        for name in data.classes
+    }
+    labels = data.samples["label"].map(spelt)
     strangers = data.samples["label"][labels.isna()]
     if len(strangers) == len(data):
         raise InputError(
