@@ -70,6 +70,10 @@ def measure(benchmark: Benchmark, inputs: str, repeats: int) -> list[dict[str, A
     return lines
 
 
+def _said(name: str, scores: str) -> str:
+    return f"Least cosine to the {scores}" if name == "encode" else f"Held-out scores: {scores}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="run only these benchmarks")
@@ -95,7 +99,7 @@ def main() -> None:
                 )
                 print(
                     f"{line['name']}, {line['case']}: {line['ratio']:.2f}x ({line['ours_s']:.2f} s against "
-                    f"{line['peer_s']:.2f} s for {line['peer']}). Scores: {scores}",
+                    f"{line['peer_s']:.2f} s for {line['peer']}). {_said(line['name'], scores)}",
                     flush=True,
                 )
                 results.append(line)

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from dfu_ray.report.figures.canvas import Picture
 from tests import samples
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
@@ -50,6 +49,8 @@ def without_ray(monkeypatch):
 @pytest.fixture
 def without_figures(monkeypatch):
     """Drawing takes seconds, and tests/report looks at it."""
+    from dfu_ray.report.figures.canvas import Picture
+
     for name in ("performance_figures", "search_figures"):
         monkeypatch.setattr(f"dfu_ray.report.draw.{name}", lambda view: [])
     monkeypatch.setattr("dfu_ray.report.draw.save", lambda name, caption, *rest: Picture(name, caption, b"", 1))

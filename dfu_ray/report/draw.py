@@ -136,7 +136,7 @@ def draw_tasks(out: Path, views: dict[str, View]) -> None:
 
 def redraw(out: Path, anonymous: bool) -> None:
     """Draw a run again; or, for a study of several tasks, each of their runs and their common page."""
-    tasks = [] if is_run(out) or not out.is_dir() else [folder for folder in sorted(out.iterdir()) if is_run(folder)]
+    tasks = [] if (out / "store" / "results").is_dir() else [one for one in sorted(out.glob("*")) if is_run(one)]
     if tasks and all(Results.load(task).facts["data"]["layout"].startswith(PART_B) for task in tasks):
         draw_tasks(out, {task.name: draw(task, anonymous) for task in tasks})
     else:

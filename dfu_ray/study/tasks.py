@@ -7,14 +7,17 @@ from dfu_ray.data.layouts.part_b import tasks_in
 from dfu_ray.engine.engine import Engine
 from dfu_ray.report.view import View
 from dfu_ray.spec import StudySpec
+from dfu_ray.store.files import digest
 from dfu_ray.store.results import Results
+from dfu_ray.store.run_folder import check_free, claim
 from dfu_ray.study.prepare import prepare
 from dfu_ray.study.progress import Progress
-from dfu_ray.study.seal import is_sealed
+from dfu_ray.study.seal import is_sealed, study_key
 
 
 def run_tasks(study: StudySpec, out: Path) -> tuple[dict[str, View], Counter[str], int]:
     """Each task's results, how many jobs of each kind were run, and on how many machines."""
+    check_free(out)
     folders = tasks_in(study.data[0]) if len(study.data) == 1 else {}
     specs = {task: study.but(data=folder) for task, folder in folders.items()} if len(folders) > 1 else {"": study}
     prepared = {task: prepare(spec) for task, spec in specs.items()}
@@ -35,5 +38,6 @@ def run_tasks(study: StudySpec, out: Path) -> tuple[dict[str, View], Counter[str
     if "" not in views:
         from dfu_ray.report.draw import draw_tasks
 
-        draw_tasks(out, views)
+        with claim(out, digest([study_key(specs[task], prepared[task]) for task in specs])):
+            draw_tasks(out, views)
     return views, ran, machines
