@@ -10,14 +10,14 @@ import torch
 from sklearn.utils import check_random_state
 from torch import Tensor, nn
 
-from dfu_ray.hardware import reduced_precision
+from dfu_ray.hardware import has_bfloat16, reduced_precision
 
 
 class Network(nn.Module):
     """A module that `train` can fit: it gives logits, and knows its own loss."""
 
-    #: Both are set by `train`.
-    precision: torch.autocast
+    #: `train` sets both: whether matrix products run in bfloat16, and the parameters that learn.
+    reduced: bool = False
     trained: list[Tensor]
 
     def loss(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor]:
@@ -27,7 +27,7 @@ class Network(nn.Module):
 
     def step(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The loss, the logits, and the gradients in the order of `parameter_groups`."""
-        with self.precision:
+        with reduced_precision(x.device, self.reduced):
             loss, logits = self.loss(x, y, progress)
         return loss.detach(), logits.detach(), list(torch.autograd.grad(loss, self.trained))
 
@@ -110,7 +110,7 @@ def _epochs(network: Network, x: Tensor, y: Tensor, schedule: Schedule) -> dict[
     network.trained = [parameter for optimiser, _ in groups for parameter in optimiser.parameters]
     sizes = batch_sizes(len(x), schedule.batch_size)
     shares = torch.tensor(sizes, device=x.device) / len(x)
-    network.precision = reduced_precision(x.device, schedule.bfloat16)
+    network.reduced = schedule.bfloat16 and has_bfloat16(x.device)
     history = defaultdict(list)
     for epoch in range(schedule.epochs):
         lr = schedule.lr * schedule.decay ** (epoch // schedule.decay_every)

@@ -74,7 +74,7 @@ class Fit(Stage):
     smote: bool
 
     kind = "fit"
-    version = 1
+    version = 2
 
     def __call__(self, x: np.ndarray) -> Record:
         tokens = self.tokens.tolist() if self.tokens.any() else None

@@ -1,23 +1,28 @@
 """The class-knowledge-bank classifier."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.multiclass import unique_labels
+from sklearn.utils.validation import check_X_y
 from torch.nn.functional import normalize
 
 from dfu_ray.heads.banks import BankNetwork, Banks
-from dfu_ray.heads.neural import COUNT, POSITIVE, NeuralHead
+from dfu_ray.heads.new_banks import NewBank, start_from_clusters
+from dfu_ray.heads.neural import COUNT, NOT_NEGATIVE, POSITIVE, NeuralHead
 
 
 class CKBClassifier(NeuralHead):
     """Scores a row by its cosine to each class's bank of learnt units. The defaults are the paper's recipe.
 
     With the paper's mean pooling a bank acts as one prototype, whatever its size. With `pooling="logmeanexp"` the
-    nearest units count most, the more so the lower `temperature` is. `tokens` gives each column's token, for
-    encoders such as distilled DeiT: each token gets a projection and banks of its own, and their logits are summed.
+    nearest units count most, the more so the lower `temperature` is. With `start="clusters"` the units start from
+    their class's k-means centres. `unit_contrast` and `sample_contrast` weigh two more terms in the loss: one pushes
+    units apart, the other draws a class's rows together. `tokens` gives each column's token, for encoders such as
+    distilled DeiT: each token gets a projection and banks of its own, and their logits are summed.
 
     >>> from sklearn.datasets import make_blobs
     >>> X, y = make_blobs(200, centers=[(-5, 0), (5, 0), (0, 9)], random_state=0)
@@ -29,6 +34,9 @@ class CKBClassifier(NeuralHead):
         "bank_size": [COUNT],
         "pooling": [StrOptions({"mean", "logmeanexp"})],
         "temperature": [POSITIVE],
+        "start": [StrOptions({"random", "clusters"})],
+        "unit_contrast": [NOT_NEGATIVE],
+        "sample_contrast": [NOT_NEGATIVE],
         "projection": ["boolean"],
     }
 
@@ -38,6 +46,9 @@ class CKBClassifier(NeuralHead):
         *,
         pooling: str = "mean",
         temperature: float = 0.1,
+        start: str = "random",
+        unit_contrast: float = 0.0,
+        sample_contrast: float = 0.0,
         projection: bool = True,
         width: int = 512,
         epochs: int = 20,
@@ -53,6 +64,9 @@ class CKBClassifier(NeuralHead):
         self.bank_size = bank_size
         self.pooling = pooling
         self.temperature = temperature
+        self.start = start
+        self.unit_contrast = unit_contrast
+        self.sample_contrast = sample_contrast
         self.projection = projection
         self.width = width
         self.epochs = epochs
@@ -71,7 +85,45 @@ class CKBClassifier(NeuralHead):
         return BankNetwork(
             self._token_of_column(),
             lambda columns: Banks(columns, width, len(self.classes_), self.bank_size, temperature),
+            self.unit_contrast,
+            self.sample_contrast,
         )
+
+    def _fit(self, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        def build() -> BankNetwork:
+            network = self._build()
+            return start_from_clusters(network, x, y) if self.start == "clusters" else network
+
+        return self._train(build, x, y)
+
+    def add_class(self, X: Any, y: Any) -> Self:
+        """Learn a bank for the one class in `y` that is new. The other classes' logits stay exactly as they were.
+
+        `X` also needs some rows of the known classes, from which the new bank learns what it is not.
+        """
+        x, y = check_X_y(self._rows(X), y)
+        classes = unique_labels(self.classes_, y)
+        new = np.flatnonzero(~np.isin(classes, self.classes_))
+        if len(new) != 1:
+            raise ValueError(f"add_class needs one new class in y, but it holds {len(new)}: {classes[new].tolist()}.")
+        indices, place = np.searchsorted(classes, y), int(new[0])
+        if (indices == place).all():
+            raise ValueError("add_class also needs rows of the known classes, or the new bank would claim every row.")
+        known = self.network(torch.float32)
+        rows = NewBank.rows(known, x)
+
+        def build() -> NewBank:
+            network = NewBank(known, place, self.unit_contrast)
+            if self.start == "clusters":
+                own = rows[indices == place, : -network.known]
+                start_from_clusters(network.banks, own, np.zeros(len(own)))
+            return network
+
+        learnt = self._train(build, rows, indices)
+        names = [name for name in self.state_ if name.endswith(".units")]
+        grown = {name: np.insert(self.state_[name], place, learnt[f"banks.{name}"][0], axis=0) for name in names}
+        self.state_, self.classes_ = self.state_ | grown, classes
+        return self
 
     def embed(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The rows (n x D) and the units (classes x M x D) in the banks' space, tokens side by side, at unit length."""

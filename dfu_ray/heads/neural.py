@@ -73,7 +73,7 @@ class NeuralHead(Head):
             raise ValueError(f"tokens needs one entry for each of the {self.n_features_in_} columns.")
         return tokens
 
-    def _train(self, build: Callable[[], TokenSum], x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+    def _train(self, build: Callable[[], Network], x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         schedule = Schedule(
             self.epochs, self.batch_size, self.lr, self.weight_decay, 0.6, self.decay_every, self.bfloat16
         )

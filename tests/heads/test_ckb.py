@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -80,3 +82,35 @@ def test_fitting_is_seeded_and_leaves_torchs_generator_alone():
     first, again, other = (CKBClassifier(width=16, random_state=seed).fit(X, y).logits(X) for seed in (1, 1, 2))
     assert np.array_equal(first, again) and not np.array_equal(first, other)
     assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("width", [7, None])
+@pytest.mark.parametrize("temperature", [None, 0.1])
+@pytest.mark.parametrize("tokens", [[0] * 6, [0, 0, 1, 1, 0, 1]])
+def test_the_written_out_gradients_are_autograds(width, temperature, tokens):
+    torch.manual_seed(0)
+    network = BankNetwork(np.array(tokens), lambda columns: Banks(columns, width, 4, 3, temperature)).double()
+    for rows in (9, 5):
+        x, y = torch.randn(rows, 6, dtype=torch.float64), torch.arange(rows) % 4
+        loss, logits = network.loss(x, y, 0.0)
+        expected = loss, logits, list(torch.autograd.grad(loss, list(network.parameters())))
+        torch.testing.assert_close(network.step(x, y, 0.0), expected)
+
+
+def test_the_projection_does_what_its_layers_do():
+    torch.manual_seed(0)
+    ours, x = Banks(6, 7, 2, 1, None).projection, torch.randn(9, 6)
+    layers = copy.deepcopy(ours)
+    for training in (True, False):
+        torch.testing.assert_close(ours.train(training).traced(x)[0], layers.train(training)(x))
+
+
+@pytest.mark.parametrize("settings", [{}, {"pooling": "logmeanexp"}, {"projection": False}, {"sample_contrast": 1}])
+def test_bfloat16_changes_a_fit_little(settings, monkeypatch):
+    X, y = make_blobs(80, 6, centers=3, random_state=0)
+    logits = []
+    for reduced in (False, True):
+        for module in ("training", "hardware"):
+            monkeypatch.setattr(f"dfu_ray.{module}.has_bfloat16", lambda device, reduced=reduced: reduced)
+        logits.append(CKBClassifier(4, width=32, random_state=0, **settings).fit(X, y).logits(X))
+    np.testing.assert_allclose(*logits, atol=0.03)
