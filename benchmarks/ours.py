@@ -34,7 +34,7 @@ def search(inputs: Inputs, plan: SearchPlan, nests: list[Nest], spec: StudySpec)
         searches = [Search("searched", plan, nest, spec) for nest in nests]
         Searches(searches, lab, runner, lambda trial: None).run()
         if len(nests) > 1:
-            outcomes = runner.map(lambda one: lab.outcome(one.best(), one.nest), searches)
+            outcomes = runner.map(lambda one: lab.outcome(one.best(lab), one.nest), searches)
             calls = [(outcome.predicted, nest.outer) for outcome, nest in zip(outcomes[:-1], nests, strict=False)]
         else:
             fits = [(lab.fit(trial.recipe, split), split) for trial in searches[0].told for split in nests[0].inner]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +27,7 @@ from dfu_ray.store.results import check_format
 if TYPE_CHECKING:
     from dfu_ray.encoders.weights import ImageEncoder
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,13 @@ class Model:
 
     def save(self, folder: Path) -> None:
         encoders, members = {}, []
-        for number, (name, encoder) in enumerate(self.encoders.items(), 1):
-            weights, file = encoder.weights(), f"encoder-{number}.safetensors"
-            write_atomically(folder / file, weights)
-            encoders[name] = vars(encoder) | {"file": file, "checksum": hashlib.sha256(weights).hexdigest()}
+        files: dict[str, dict[str, str]] = {}
+        for name, encoder in self.encoders.items():
+            if encoder.checksum not in files:
+                weights, file = encoder.weights(), f"encoder-{len(files) + 1}.safetensors"
+                write_atomically(folder / file, weights)
+                files[encoder.checksum] = {"file": file, "checksum": hashlib.sha256(weights).hexdigest()}
+            encoders[name] = vars(encoder) | files[encoder.checksum]
         for number, member in enumerate(self.members, 1):
             write_record(folder / (file := f"head-{number}.safetensors"), member.predictor.record())
             calibration = vars(member.calibration)
@@ -136,4 +139,4 @@ def _load_encoder(folder: Path, entry: dict[str, Any]) -> "ImageEncoder":
 
     if file_digest(file := folder / entry["file"]) != entry["checksum"]:
         raise ValueError(f"{entry['file']} is altered")
-    return ImageEncoder(**entry | {"file": file})
+    return replace(ImageEncoder(**entry), file=file, options=tuple(entry.get("options", ())))

@@ -88,6 +88,9 @@ class Recipe(Spec):
     """
 
     encoder: str | None = None
+    finetune: int = Field(default=0, ge=0)
+    finetune_epochs: int = Field(default=5, ge=1)
+    finetune_lr: float = Field(default=1e-4, gt=0)
     columns: Names | None = None
     prune: Share | None = None
     scale: bool = True
@@ -96,7 +99,7 @@ class Recipe(Spec):
     top_k: int | None = Field(default=None, ge=1)
     smote: bool = False
     head: str = "ckb"
-    calibration: Literal["temperature", "offsets"] = "offsets"
+    calibration: Literal["temperature", "offsets", "balanced"] = "offsets"
     settings: dict[str, Value] = {}
 
     def __init__(self, /, **given: Any) -> None:
@@ -121,6 +124,11 @@ class Recipe(Spec):
         members = CONSENSUS_OF if self.selector == "consensus" else ()
         return {self.head, self.selector, *members} - {"none"}
 
+    @property
+    def is_balanced(self) -> bool:
+        """Whether its probabilities are those for equally common classes."""
+        return self.smote if self.calibration == "temperature" else self.calibration == "balanced"
+
     def settings_of(self, estimator: str) -> dict[str, Value]:
         prefix = f"{estimator}."
         return {name.removeprefix(prefix): value for name, value in self.settings.items() if name.startswith(prefix)}
@@ -134,6 +142,7 @@ class Recipe(Spec):
         )
         steps = [
             self.encoder,
+            self.finetune and f"tune the last {self.finetune} block(s)",
             self.prune and f"prune at {self.prune:.3g}",
             self.selector != "none" and f"{self.selector} {cut}".strip(),
             self.smote and "SMOTE",
@@ -195,6 +204,7 @@ class StudySpec(Reading):
     baseline: str | None = None
     space: Space | None = None
     trials: int = Field(default=24, ge=0, le=100_000)
+    ensemble: int = Field(default=4, ge=1)
     round_size: int = Field(default=6, ge=1)
     folds: int = Field(default=5, ge=2)
     inner_folds: int = Field(default=3, ge=2)

@@ -35,6 +35,7 @@ STUDY: Flags = {
     "out": (Path, "The run folder (runs/NAME)."),
     "trials": (int, "Trials in each search; 0 leaves the search out."),
     "round_size": (int, "Trials that a search proposes at once (6). Raise it for many workers."),
+    "ensemble": (int, "The most trials that the searched row averages (4); 1 takes the single best."),
     "encoders": (str, "timm models, as M,N. M=PATH takes M's weights from a checkpoint."),
     **LABELS,
     **FOLDS,

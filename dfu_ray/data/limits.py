@@ -9,6 +9,7 @@ COLUMNS = 20_000
 CELLS = 50_000_000
 SHEET_BYTES = 500_000_000
 CLASSES = 100
+TUNED_PICTURES = 5_000
 
 
 def within(count: int, limit: int, what: str, name: object) -> None:

@@ -1,7 +1,7 @@
 """A feature matrix, and the encoders that need no neural network."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.encoders.angiosomes import angiosome_table, reference_table
+from dfu_ray.encoders.patterns import pattern_table
 from dfu_ray.store.files import digest
 
 
@@ -33,7 +34,7 @@ class Features:
     def of_tokens(cls, encoder: str, embeddings: np.ndarray) -> "Features":
         """From n x tokens x width embeddings."""
         rows, tokens, width = embeddings.shape
-        names = [f"{short_name(encoder)}_{column}" for column in range(tokens * width)]
+        names = column_names(encoder, range(tokens * width))
         return cls(embeddings.reshape(rows, -1), names, np.repeat(np.arange(tokens), width))
 
     @classmethod
@@ -54,6 +55,11 @@ def short_name(encoder: str) -> str:
     return "+".join(re.sub(r"=.*[/\\]", "=", part) for part in parts_of(encoder))
 
 
+def column_names(encoder: str, columns: Iterable[int]) -> list[str]:
+    name = short_name(encoder)
+    return [f"{name}_{column}" for column in columns]
+
+
 def _covariate_table(data: Dataset, _: float) -> pd.DataFrame:
     return pd.get_dummies(data.covariates, prefix_sep="=", dtype=float)
 
@@ -63,6 +69,7 @@ def _covariate_table(data: Dataset, _: float) -> pd.DataFrame:
 PLAIN: dict[str, tuple[str | None, Callable[[Dataset, float], pd.DataFrame]]] = {
     "columns": ("table", lambda data, _: data.table),
     "angiosomes": ("thermograms", lambda data, lowest: angiosome_table(data.samples["item"], lowest)),
+    "patterns": ("thermograms", lambda data, lowest: pattern_table(data.samples["item"], lowest)),
     "reference-ten": ("thermograms", lambda data, lowest: reference_table(data.samples["item"], lowest)),
     "covariates": (None, _covariate_table),
 }

@@ -1,7 +1,10 @@
 """Running frozen timm models over pictures."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +16,10 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from dfu_ray.data.images import decode, square
+from dfu_ray.encoders.blocks import at_output, block_before
+from dfu_ray.encoders.names import DEEP_BLOCKS, blocks_left_out
 from dfu_ray.encoders.weights import WeightsUnavailable, is_resizable
+from dfu_ray.errors import InputError
 from dfu_ray.hardware import pick_device, reduced_precision, resident, trim_memory
 from dfu_ray.store.records import Record
 
@@ -22,6 +28,8 @@ if TYPE_CHECKING:
 
 # On a CPU, small batches stay in the cache and are the fastest.
 _BATCH = {"cpu": 8, "cuda": 64}
+
+Options = tuple[str, ...]
 
 
 def _build(encoder: "ImageEncoder", weights: bytes) -> Any:
@@ -38,8 +46,17 @@ def _build(encoder: "ImageEncoder", weights: bytes) -> Any:
         raise WeightsUnavailable(f"{encoder.file} does not hold weights for {encoder.model}: {reason}") from None
 
 
+def _flat(output: Tensor) -> Tensor:
+    # A copy, since the next layer may work in place.
+    return output.flatten(1)[:, None].clone()
+
+
+def _keep(parts: list[Tensor], read: Callable[[Tensor], Tensor], output: Tensor) -> None:
+    parts.append(read(output))
+
+
 class Embedder:
-    """One encoder on one device."""
+    """One network on one device."""
 
     def __init__(self, encoder: "ImageEncoder", weights: bytes, device: torch.device, reduced: bool = True) -> None:
         with torch.random.fork_rng([]):
@@ -47,22 +64,58 @@ class Embedder:
         self.device, self.reduced, self.batch = device, reduced, _BATCH.get(device.type, 8)
         self.mean, self.std = (255 * torch.tensor(v, device=device)[:, None, None] for v in (encoder.mean, encoder.std))
 
-    def _tokens(self, pixels: Tensor) -> Tensor:
+    def pooled(self, pixels: Tensor) -> Tensor:
+        """The model's own embedding: n x tokens x width."""
         x = (pixels.to(self.device).permute(0, 3, 1, 2) - self.mean) / self.std
         if getattr(self.model, "dist_token", None) is not None:
             # timm's pooled output would average the class token and the distillation token.
             return self.model.forward_features(x)[:, :2]
         return self.model(x)[:, None]
 
+    def _class_and_mean(self, tokens: Tensor) -> Tensor:
+        tokens = self.model.norm(tokens).float()
+        return torch.hstack([tokens[:, 0], tokens[:, self.model.num_prefix_tokens :].mean(1)])[:, None]
+
+    def _pass(self, pixels: Tensor, wanted: Collection[Options]) -> dict[Options, Tensor]:
+        """One pass of the network, read in each of the wanted ways."""
+        seen: dict[Options, list[Tensor]] = {options: [] for options in wanted}
+        with ExitStack() as stack:
+            for options, parts in seen.items():
+                if blocks := blocks_left_out(options):
+                    stack.enter_context(at_output(block_before(self.model, blocks), partial(_keep, parts, _flat)))
+                for block in self.model.blocks[-DEEP_BLOCKS:] if "deep" in options else ():
+                    stack.enter_context(at_output(block, partial(_keep, parts, self._class_and_mean)))
+            pooled = self.pooled(pixels)
+        return {options: torch.stack(parts or [pooled]).float().mean(0) for options, parts in seen.items()}
+
+    def _views(self, pixels: Tensor, wanted: Collection[Options]) -> dict[Options, Tensor]:
+        found = self._pass(pixels, wanted)
+        if twice := [options for options in wanted if "turned" in options]:
+            found |= {one: (found[one] + other) / 2 for one, other in self._pass(pixels.flip(1, 2), twice).items()}
+        return found
+
+    def check(self, options: Options, side: int) -> None:
+        """Refuse a trunk that this architecture does not have, or at whose end it cannot go on."""
+        if blocks := blocks_left_out(options):
+            block_before(self.model, blocks)
+            try:
+                self.pooled(torch.zeros(0, side, side, 3))
+            except RuntimeError:
+                raise InputError(f"{type(self.model).__name__} models cannot be fine-tuned here.") from None
+
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """n x tokens x width, from n x side x side x 3 bytes."""
+        return self.read(pixels, [()])[()]
+
+    def read(self, pixels: np.ndarray, wanted: Collection[Options]) -> dict[Options, np.ndarray]:
+        """The embeddings under each set of options."""
         while True:
             # Kernels differ by batch size, so every batch is full: an embedding never depends on its companions.
             padded = np.concatenate([pixels, np.zeros((-len(pixels) % self.batch, *pixels.shape[1:]), np.uint8)])
             try:
                 with torch.no_grad(), reduced_precision(self.device, self.reduced):
-                    parts = [self._tokens(batch).float() for batch in torch.from_numpy(padded).split(self.batch)]
-                return torch.cat(parts)[: len(pixels)].cpu().numpy()
+                    parts = [self._views(batch, wanted) for batch in torch.from_numpy(padded).split(self.batch)]
+                return {one: torch.cat([part[one] for part in parts])[: len(pixels)].cpu().numpy() for one in wanted}
             except torch.OutOfMemoryError:
                 if self.batch == 1:
                     raise
@@ -72,15 +125,18 @@ class Embedder:
 def embed(encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weights: bytes) -> Record:
     """Each encoder's embeddings, under its key. A picture is decoded once for all, and the models stay loaded."""
     for encoder, content in zip(encoders, weights, strict=True):
-        if encoder.key not in resident:
-            resident[encoder.key] = Embedder(encoder, bytes(content), pick_device())
+        if encoder.network_key not in resident:
+            resident[encoder.network_key] = Embedder(encoder, bytes(content), pick_device())
             trim_memory()
     embeddings: dict[str, list[np.ndarray]] = {encoder.key: [] for encoder in encoders}
     for side in {encoder.side for encoder in encoders}:
-        models = {encoder.key: resident[encoder.key] for encoder in encoders if encoder.side == side}
-        for pixels in _batches(pictures, side, max(model.batch for model in models.values())):
-            for key, model in models.items():
-                embeddings[key].append(model(pixels))
+        wanted: dict[Embedder, dict[Options, str]] = defaultdict(dict)
+        for encoder in (one for one in encoders if one.side == side):
+            wanted[resident[encoder.network_key]][encoder.options] = encoder.key
+        for pixels in _batches(pictures, side, max(model.batch for model in wanted)):
+            for model, keys in wanted.items():
+                for options, values in model.read(pixels, keys).items():
+                    embeddings[keys[options]].append(values)
     return Record({key: np.concatenate(parts) for key, parts in embeddings.items()})
 
 

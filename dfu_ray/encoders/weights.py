@@ -2,15 +2,18 @@
 
 import argparse
 import pickle
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+from dfu_ray.encoders.names import Name, blocks_left_out
 from dfu_ray.errors import InputError, unknown
+from dfu_ray.jobs import Cargo
 from dfu_ray.store.files import digest, file_digest
 
 SIDE = 224
@@ -33,10 +36,20 @@ class ImageEncoder:
     std: tuple[float, ...]
     checksum: str
     file: Path
+    options: tuple[str, ...] = ()
+
+    @property
+    def network_key(self) -> str:
+        """Encoders that differ only in their options share one network, and its passes over a picture."""
+        return digest(VERSION, self.model, self.side, self.mean, self.std, self.checksum)
 
     @property
     def key(self) -> str:
-        return digest(VERSION, self.model, self.side, self.mean, self.std, self.checksum)
+        return digest(self.network_key, self.options) if self.options else self.network_key
+
+    def cargo(self) -> Cargo:
+        # As an array, the workers on a node share one copy.
+        return Cargo(lambda: np.frombuffer(self.weights(), np.uint8), self.network_key)
 
     def weights(self) -> bytes:
         """The weights as a safetensors file, whatever kind of checkpoint holds them."""
@@ -81,20 +94,22 @@ def is_resizable(model: str) -> bool:
 
 
 def check_name(name: str) -> timm.models.PretrainedCfg:
-    model = name.partition("=")[0]
+    model = Name.of(name).model
     try:
         config = timm.models.get_pretrained_cfg(model) if timm.is_model(model) else None
     except RuntimeError:
         config = None
     if config is None:
         raise unknown("encoder", model, timm.list_pretrained() if "." in model else timm.list_models())
+    if "deep" in Name.of(name).options and not is_resizable(model):
+        raise InputError(f"The option :deep is for ViT, DINOv2 and DeiT models, and {model} is none of those.")
     return config
 
 
 def resolve(name: str) -> ImageEncoder:
-    """The encoder for a timm name, or for `name=path/to/checkpoint`."""
+    """The encoder for a timm name, with any options and checkpoint."""
     config = check_name(name)
-    model, _, checkpoint = name.partition("=")
+    model, options, checkpoint = astuple(Name.of(name))
     if checkpoint:
         file = Path(checkpoint).expanduser().absolute()
         if not file.is_file():
@@ -102,9 +117,9 @@ def resolve(name: str) -> ImageEncoder:
     else:
         file = _download(model, config.hf_hub_id, config.hf_hub_filename or "model.safetensors")
     side = config.input_size[-1] if config.fixed_input_size and not is_resizable(model) else SIDE
-    encoder = ImageEncoder(model, side, tuple(config.mean), tuple(config.std), file_digest(file), file)
-    if checkpoint:
+    encoder = ImageEncoder(model, side, tuple(config.mean), tuple(config.std), file_digest(file), file, options)
+    if checkpoint or blocks_left_out(options):
         from dfu_ray.encoders.network import Embedder
 
-        Embedder(encoder, encoder.weights(), torch.device("cpu"))
+        Embedder(encoder, encoder.weights(), torch.device("cpu")).check(options, side)
     return encoder

@@ -20,6 +20,14 @@ class Calibration:
     def __call__(self, logits: np.ndarray) -> np.ndarray:
         return softmax(self.slope * logits + self.offsets, axis=1)
 
+    def balanced(self, y: np.ndarray) -> "Calibration":
+        """Learnt on the classes `y`, but for data in which all classes are equally common."""
+        return Calibration(self.slope, (self.offsets - np.log(np.bincount(y) / len(y))).tolist())
+
+
+def log_loss(p: np.ndarray, y: np.ndarray) -> float:
+    return float(-np.log(p[np.arange(len(y)), y].clip(1e-15)).mean())
+
 
 def calibrate(logits: np.ndarray, y: np.ndarray, with_offsets: bool) -> Calibration:
     """The calibration of greatest likelihood. Targets are softened as Platt's are, so perfect scores stay finite."""

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_X_y
 from torch.nn.functional import normalize
 
 from dfu_ray.heads.banks import BankNetwork, Banks
-from dfu_ray.heads.new_banks import NewBank, start_from_clusters
 from dfu_ray.heads.neural import COUNT, NOT_NEGATIVE, POSITIVE, NeuralHead
+from dfu_ray.heads.new_banks import NewBank, start_from_clusters
 
 
 class CKBClassifier(NeuralHead):

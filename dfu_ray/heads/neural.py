@@ -17,6 +17,7 @@ from dfu_ray.training import Network, Schedule, train
 COUNT = Interval(Integral, 1, None, closed="left")
 POSITIVE = Interval(Real, 0, None, closed="neither")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+DECAY = 0.6
 
 
 class TokenSum(Network):
@@ -75,7 +76,7 @@ class NeuralHead(Head):
 
     def _train(self, build: Callable[[], Network], x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         schedule = Schedule(
-            self.epochs, self.batch_size, self.lr, self.weight_decay, 0.6, self.decay_every, self.bfloat16
+            self.epochs, self.batch_size, self.lr, self.weight_decay, DECAY, self.decay_every, self.bfloat16
         )
         network, self.history_ = train(build, x, y, schedule, self.random_state, pick_device(self.device))
         return {name: tensor.numpy() for name, tensor in network.state_dict().items()}

@@ -1,6 +1,7 @@
 """The projection in front of the banks: Fig. 3 of the CKB paper."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +18,7 @@ class Projection(nn.Sequential):
         for inputs in (columns, width, width) if width else ():
             layers += [nn.Linear(inputs, width or 0, bias=False), nn.BatchNorm1d(width or 0), nn.ReLU()]
         super().__init__(*layers[:-1])
-        # Looking a parameter up in its module takes as long as a small operation.
-        self._pairs = list(zip(layers[::3], layers[1::3], strict=True))
+        self._pairs: list[tuple[Any, Any]] = list(zip(layers[::3], layers[1::3], strict=True))
         self._buffers_for_gradients: dict[int, Tensor] = {}
 
     def _weight_gradient(self, layer: int, slopes: Tensor, inputs: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
-from sklearn.utils import gen_batches
+from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from dfu_ray.heads.base import Head, two_sided
@@ -19,7 +19,8 @@ _POSITIVE = Interval(Real, 0, None, closed="neither")
 class SVMClassifier(Head):
     """A kernel SVM, one class against the rest. Its state holds training rows: the support vectors.
 
-    Without `gamma`, γ is `relative_gamma` / features, which suits any number of selected features.
+    Without `gamma`, γ is `relative_gamma` / features, which suits any number of selected features. Its time grows
+    with the square of the rows; with `max_rows`, it learns from a random share of each class.
     """
 
     holds_rows = True
@@ -29,6 +30,8 @@ class SVMClassifier(Head):
         "gamma": [_POSITIVE, None],
         "relative_gamma": [_POSITIVE],
         "degree": [Interval(Integral, 1, None, closed="left")],
+        "max_rows": [Interval(Integral, 2, None, closed="left"), None],
+        "random_state": ["random_state"],
     }
 
     def __init__(
@@ -38,12 +41,16 @@ class SVMClassifier(Head):
         gamma: float | None = None,
         relative_gamma: float = 1.0,
         degree: int = 3,
+        max_rows: int | None = None,
+        random_state: int | None = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
         self.gamma = gamma
         self.relative_gamma = relative_gamma
         self.degree = degree
+        self.max_rows = max_rows
+        self.random_state = random_state
 
     def _shape(self) -> dict[str, Any]:
         return {"gamma": self.gamma or self.relative_gamma / self.n_features_in_, "degree": self.degree, "coef0": 0}
@@ -52,6 +59,10 @@ class SVMClassifier(Head):
         return pairwise_kernels(a, b, metric=self.kernel, filter_params=True, **self._shape())
 
     def _fit(self, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        if self.max_rows and len(x) > self.max_rows:
+            order, share = check_random_state(self.random_state).permutation(len(x)), self.max_rows / len(x)
+            rows = np.hstack([order[y[order] == one][: max(int(n * share), 1)] for one, n in enumerate(np.bincount(y))])
+            x, y = x[rows], y[rows]
         x = x.astype(np.float64)
         kernel, inputs = ("precomputed", self._kernel(x, x)) if len(x) <= _PRECOMPUTE_ROWS else (self.kernel, x)
         targets = range(len(self.classes_)) if len(self.classes_) > 2 else [1]

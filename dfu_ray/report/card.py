@@ -33,7 +33,8 @@ def model_card(view: View) -> str:
             f"{NAMES[metric]}: {figure_of(view, model['row'], metric)}" for metric in view.by_fold.columns
         ],
         "Limits": [
-            "Its probabilities assume the class shares of the training data.",
+            "Its probabilities assume "
+            + ("equally common classes." if model.get("balanced") else "the class shares of the training data."),
             "Other clinics, cameras and skin tones may give other figures. Measure them with dfu-ray evaluate.",
             *cautions(View(view.results, anonymous=True)),
         ],

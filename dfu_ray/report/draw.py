@@ -12,6 +12,7 @@ from dfu_ray.report import prose
 from dfu_ray.report.board import Board
 from dfu_ray.report.card import model_card
 from dfu_ray.report.ckb_paper import paper_table
+from dfu_ray.report.covariate_tables import covariate_tables
 from dfu_ray.report.figures.canvas import Picture, save, style
 from dfu_ray.report.figures.gallery import gallery_figure
 from dfu_ray.report.figures.performance import comparison_figure, performance_figures
@@ -64,6 +65,7 @@ def _sections(view: View, run: Path) -> list[Section]:
             saved(performance_figures(view)),
             [common.class_table(view), *common.patient_tables(view)],
         ),
+        Section("Subgroups", tables=covariate_tables(view)),
         Section("Right and wrong cases", [f"The held-out cases of which {view.best} was surest."], pictures=cases),
         Section(
             "What the banks hold",

@@ -76,12 +76,14 @@ def _search_methods(view: View) -> str:
         return ""
     varied = [name for name in view.facts["searched_settings"] if trials[name].nunique() > 1]
     states = ", ".join(f"{count} {state}" for state, count in trials["state"].value_counts().items())
+    most = settings.get("ensemble", 1)
+    winner = f"the mean of up to {most} trials, picked one by one for that log-loss," if most > 1 else "the winner"
     return (
         f"For the row {SEARCHED}, Ray Tune ran {settings['trials']} trials of Optuna's TPE sampler inside each outer "
         f"training set, and as many on all the data ({states}), in rounds of {settings['round_size']}. They varied "
         f"{', '.join(varied) or 'nothing'}, minimised the calibrated inner log-loss, and were pruned fold by "
-        f"fold at the "
-        "median of earlier rounds. Each outer fold was scored by the winner of the search that never saw it."
+        "fold at the "
+        f"median of earlier rounds. Each outer fold was scored by {winner} of the search that never saw it."
     )
 
 
@@ -96,10 +98,15 @@ def methods(view: View) -> str:
         decision = (
             f"positive from the probability that gave a sensitivity of {settings['sensitivity']:g} on those scores"
         )
+    elif "balanced" in facts["searched_settings"].get("calibration", ()):
+        decision += " (in the search, as if the classes were equally common)"
+    tuned = any("tune the last" in row.get("recipe", "") for row in facts["rows"].values())
+    tuned |= any(facts["searched_settings"].get("finetune", ()))
     sentences = [
         f"We studied {data['samples']} {'rows' if data['kind'] == 'table' else data['kind']} ({counts}) in "
         f"{data['groups']} groups (grouping: {data['grouping']}).",
         encoders and f"Pictures were encoded by frozen timm models: {encoders}.",
+        tuned and "Where a recipe says so, the encoder's last blocks were then tuned on each split's training rows.",
         data["kind"] == "thermograms"
         and f"Temperature features used the pixels above {settings['min_temperature']:g} °C.",
         f"All rows shared {view.folds['fold'].nunique()} outer folds, none of which divided a group.",

@@ -36,15 +36,15 @@ def holm(p: np.ndarray) -> np.ndarray:
     return adjusted
 
 
-def _resamples(groups: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+def draws_of_groups(groups: np.ndarray, seed: int = 0) -> Iterator[np.ndarray]:
+    """How many times each row is in a draw of the groups with replacement, for many draws."""
     rng, count = np.random.default_rng(seed), groups.max() + 1
     for _ in range(RESAMPLES):
-        times = np.bincount(rng.integers(count, size=count), minlength=count)
-        yield np.repeat(np.arange(len(groups)), times[groups])
+        yield np.bincount(rng.integers(count, size=count), minlength=count)[groups]
 
 
 def bootstrap(
     figures: Callable[[np.ndarray], dict[str, float]], groups: np.ndarray, seed: int = 0
 ) -> list[dict[str, float]]:
     """`figures` of the rows of groups drawn with replacement, many times. `groups` are numbered from 0."""
-    return [figures(rows) for rows in _resamples(groups, seed)]
+    return [figures(np.repeat(np.arange(len(groups)), times)) for times in draws_of_groups(groups, seed)]

@@ -41,18 +41,15 @@ class EmbeddingCache:
 def _bundles(caches: list[EmbeddingCache]) -> Iterator[list[EmbeddingCache]]:
     """Encoders that fit in memory together."""
     bundle: list[EmbeddingCache] = []
-    for one in caches:
-        if bundle and sum(other.encoder.file.stat().st_size for other in (*bundle, one)) > _BUNDLE_BYTES:
+    for one in sorted(caches, key=lambda one: one.encoder.network_key):
+        files = {other.encoder.file for other in bundle}
+        size = sum(file.stat().st_size for file in {*files, one.encoder.file})
+        if bundle and one.encoder.file not in files and size > _BUNDLE_BYTES:
             yield bundle
             bundle = []
         bundle.append(one)
     if bundle:
         yield bundle
-
-
-def _weights(encoder: "ImageEncoder") -> Cargo:
-    # As an array, the workers on a node share one copy.
-    return Cargo(lambda: np.frombuffer(encoder.weights(), np.uint8), encoder.key)
 
 
 def _fill(bundle: list[EmbeddingCache], items: dict[str, Any], runner: Runner, progress: Progress) -> None:
@@ -65,9 +62,8 @@ def _fill(bundle: list[EmbeddingCache], items: dict[str, Any], runner: Runner, p
         lacking = [one for one in bundle if not all(picture in one.known for picture in pictures)]
         encoders = [one.encoder for one in lacking]
         files = Cargo(lambda: [picture_of(items[picture]) for picture in pictures])
-        record, _ = await runner.engine.run(
-            Job("", partial(embed, encoders), (files, *map(_weights, encoders)), holds=bundle[0].encoder.key)
-        )
+        cargo = (files, *(encoder.cargo() for encoder in encoders))
+        record, _ = await runner.engine.run(Job("", partial(embed, encoders), cargo, holds=bundle[0].encoder.key))
         if "error" in record.facts:
             raise InputError(f"Encoding failed: {record.facts['error']}. Try other --encoders, or fewer --workers.")
         for one in lacking:
@@ -78,7 +74,7 @@ def _fill(bundle: list[EmbeddingCache], items: dict[str, Any], runner: Runner, p
     size = 256 if runner.engine.team.gpu else 16
     for future in [runner.engine.spawn(shard(missing[at : at + size])) for at in range(0, len(missing), size)]:
         runner.engine.wait(future)
-    runner.engine.unload(one.encoder.key for one in bundle)
+    runner.engine.unload(one.encoder.network_key for one in bundle)
 
 
 def image_features(

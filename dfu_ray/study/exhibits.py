@@ -93,7 +93,8 @@ def add_space(work: Work, plan: Plan, final: Outcome) -> str:
     """The points for TensorBoard's projector, and the samples nearest to each bank. Returns whose space it is."""
     recipe, fit = _with_banks(work, plan, final)
     predictor, samples = Predictor.restore(fit), work.samples
-    x = work.lab.features(recipe.encoder).values[:, work.lab.columns(recipe, work.nests[-1].outer)]
+    whole = work.nests[-1].outer
+    x = work.lab.inputs(recipe, whole).values[:, work.lab.columns(recipe, whole)]
     points, units = prepare(x, predictor.preparation), []
     if recipe.head == "ckb":
         points, units = predictor.head.embed(points)

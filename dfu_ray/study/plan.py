@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from dfu_ray.data import limits
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.encoders.features import PLAIN, parts_of
+from dfu_ray.encoders.names import trunk_name
 from dfu_ray.encoders.table import check_suits, image_encoders
 from dfu_ray.errors import InputError, unknown
-from dfu_ray.spec import SEARCHED, Recipe, Space, StudySpec, Value, estimator_class
-from dfu_ray.study.space import SearchPlan, extremes, values_of
+from dfu_ray.spec import SEARCHED, Range, Recipe, Space, StudySpec, Value, estimator_class
+from dfu_ray.study.space import SearchPlan, extremes, first_trials, values_of
 
 if TYPE_CHECKING:
     from dfu_ray.encoders.weights import ImageEncoder
@@ -24,6 +26,10 @@ class Plan:
     rows: dict[str, Recipe]
     searches: dict[str, SearchPlan]
     families: dict[str, str] = field(default_factory=dict)
+    #: Encoders that only the search gets, unless the user names the encoders.
+    stronger: list[str] = field(default_factory=list)
+    #: Settings that are known to do well, from which the search starts.
+    known: dict[str, Value] = field(default_factory=dict)
     #: Rows that stay in the table without figures, and why.
     unavailable: dict[str, str] = field(default_factory=dict)
     #: The order of the rows in tables, if not that of `rows`.
@@ -35,6 +41,14 @@ class Plan:
         yield from self.rows.values()
         for search in self.searches.values():
             yield from extremes(search.space)
+
+    def tuned(self) -> Iterator[tuple[str, int]]:
+        """Each encoder that may be fine-tuned, with each number of blocks."""
+        yield from ((str(recipe.encoder), recipe.finetune) for recipe in self.rows.values() if recipe.finetune)
+        for space in (search.space for search in self.searches.values()):
+            counts = [Recipe(finetune=count).finetune for count in values_of(space.get("finetune", 0))]
+            every = range(counts[0], counts[1] + 1) if isinstance(space.get("finetune"), Range) else counts
+            yield from ((str(encoder), count) for encoder in values_of(space["encoder"]) for count in every if count)
 
     def encoder_parts(self) -> list[str]:
         return list(dict.fromkeys(part for one in self.recipes() if one.encoder for part in parts_of(one.encoder)))
@@ -49,15 +63,11 @@ def with_user_choices(plan: Plan, spec: StudySpec) -> Plan:
     if spec.space is not None:
         searches[SEARCHED] = SearchPlan(spec.space)
     for name, search in searches.items():
-        space: Space = {"encoder": [*plan.encoders], **search.space}
-        searches[name] = replace(search, space=space, starts=search.starts or _each_encoder_once(space))
+        stronger = [] if spec.encoders or "finetune" in search.space else plan.stronger
+        space: Space = {"encoder": [*stronger, *plan.encoders], **search.space}
+        starts = search.starts or first_trials(space, plan.known if name == SEARCHED else {})
+        searches[name] = replace(search, space=space, starts=starts)
     return replace(plan, rows=rows, searches=searches if spec.trials else {})
-
-
-def _each_encoder_once(space: Space) -> list[dict[str, Value]]:
-    """The encoder matters most, so a search first sees each with all its features."""
-    plain: dict[str, Value] = {"selector": "none"} if "none" in values_of(space.get("selector")) else {}
-    return [{"encoder": encoder} | plain for encoder in values_of(space["encoder"])]
 
 
 def _check_settings(recipe: Recipe) -> None:
@@ -94,4 +104,8 @@ def check(plan: Plan, spec: StudySpec, data: Dataset) -> dict[str, "ImageEncoder
             names = PLAIN[recipe.encoder][1](data, spec.min_temperature).columns
             for column in set(recipe.columns) - set(names):
                 raise unknown("column", column, names)
-    return image_encoders(plan.encoder_parts())
+    for encoder, _ in plan.tuned():
+        if encoder in PLAIN:
+            raise InputError(f"finetune needs a timm model as the encoder, not {encoder!r}.")
+        limits.within(len(data), limits.TUNED_PICTURES, "pictures to fine-tune on", "The data")
+    return image_encoders([*plan.encoder_parts(), *(trunk_name(*tuned) for tuned in plan.tuned())])

@@ -80,7 +80,7 @@ def _search(work: Work, plan: Plan) -> list[Search]:
     trials = pd.DataFrame([_line(trial) for search in searches for trial in search.told], dtype=object)
     trials = trials.reindex(
         columns=list(dict.fromkeys([*trials.columns[: trials.columns.get_loc("reason") + 1], *settings]))
-    ).convert_dtypes()
+    ).apply(lambda column: pd.array(column.tolist()))
     work.add("trials", trials.astype({name: "string" for name in trials if trials[name].dtype == object}))
     return searches
 
@@ -126,7 +126,7 @@ def score_rows(work: Work, plan: Plan) -> tuple[str, Outcome]:
     cases = [(row, [recipe], nest) for row, recipe in plan.rows.items() for nest in work.outer]
     futures = _begin(work, "Fixed rows", list(cases))
     searches = _search(work, plan)
-    futures |= _begin(work, "Winners", [(search.row, search.best(), search.nest) for search in searches])
+    futures |= _begin(work, "Winners", [(search.row, search.best(work.lab), search.nest) for search in searches])
     finals: dict[str, Outcome] = {}
     for row, pending in futures.items():
         outcomes, curves = zip(*map(work.runner.engine.wait, pending), strict=True)

@@ -17,7 +17,7 @@ from dfu_ray.data.folds import Nest
 from dfu_ray.errors import InputError
 from dfu_ray.fitting.lab import Lab
 from dfu_ray.jobs import JobFailed, Pending
-from dfu_ray.spec import Recipe, StudySpec, Value
+from dfu_ray.spec import SEARCHED, Recipe, StudySpec, Value
 from dfu_ray.study.runner import Runner
 from dfu_ray.study.space import SearchPlan, draw
 
@@ -100,13 +100,14 @@ class Search:
         elif earlier and outcome > median(earlier):
             trial.state = "pruned"
 
-    def best(self) -> list[Recipe]:
-        complete = sorted((trial for trial in self.told if trial.state == "complete"), key=lambda t: t.scores[-1])
+    def best(self, lab: Lab) -> list[Recipe]:
+        """An ensemble of the complete trials; for a paper's tuned row, the single best."""
+        complete = [trial.recipe for trial in self.told if trial.state == "complete"]
         if not complete:
             raise InputError(
                 f"Every trial of {self.row!r} failed in {self.nest.name}. The first: {self.told[0].reason}"
             )
-        return [complete[0].recipe]
+        return lab.ensemble(complete, self.nest.inner, self.spec.ensemble if self.row == SEARCHED else 1)
 
 
 class Searches:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dfu_ray import __version__
 from dfu_ray.data.folds import Nest, nests_of
 from dfu_ray.encoders.features import short_name
+from dfu_ray.encoders.names import blocks_left_out
 from dfu_ray.encoders.table import features_of
 from dfu_ray.engine.engine import Engine
 from dfu_ray.fitting.lab import Lab
@@ -81,7 +82,9 @@ def _facts(ready: Ready, work: Work) -> dict[str, Any]:
         "searched_settings": searched_settings(plan),
         "inner_folds": len(ready.nests[0].inner),
         "encoders": {
-            short_name(name): {"side": one.side, "checksum": one.checksum} for name, one in ready.encoders.items()
+            short_name(name): {"side": one.side, "checksum": one.checksum}
+            for name, one in ready.encoders.items()
+            if not blocks_left_out(one.options)
         },
         "versions": {"dfu-ray": __version__, "Python": python_version()} | {name: version(name) for name in _LIBRARIES},
     }
@@ -100,13 +103,13 @@ def _fit_all(ready: Ready, runner: Runner, progress: Progress) -> tuple[Results,
     embedded = image_features(data, ready.encoders, runner, progress)
     features = cache(lambda encoder: features_of(encoder, data, spec.min_temperature, embedded))
     positive = data.classes.index(data.positive) if data.positive else None
-    lab = Lab(runner.fetch, features, data.y, spec.seed, positive, spec.sensitivity)
+    lab = Lab(runner.fetch, features, data.y, spec.seed, positive, spec.sensitivity, ready.encoders)
     work = Work(spec, data, ready.prepared.folds, ready.nests, lab, runner, progress, Board(ready.out, data.synthetic))
     _add_samples(work)
     exported, final = score_rows(work, plan)
     if plan.extend:
         plan.extend(work)
-    model = build_model(work, final, ready.encoders)
+    model = build_model(work, final)
     if test is not None:
         test = with_known_classes(model, test)
         work.add(
@@ -122,6 +125,7 @@ def _fit_all(ready: Ready, runner: Runner, progress: Progress) -> tuple[Results,
         "row": exported,
         "recipe": describe(final.recipes),
         "threshold": final.threshold,
+        "balanced": any(recipe.is_balanced for recipe in final.recipes),
         "holds_rows": any(getattr(member.predictor.head, "holds_rows", False) for member in model.members),
         "space": exhibits.add_space(work, plan, final),
     }

@@ -19,7 +19,9 @@ def planted(seed, rows=600):
 
 @pytest.mark.parametrize("settings", [{"start": "clusters"}, {"lr": 0.01}])
 def test_a_larger_bank_wins_where_classes_have_several_modes(settings):
-    one, two, many = (CKBClassifier(size, **SHARP | settings).fit(*planted(1)).score(*planted(2)) for size in (1, 2, 16))
+    one, two, many = (
+        CKBClassifier(size, **SHARP | settings).fit(*planted(1)).score(*planted(2)) for size in (1, 2, 16)
+    )
     assert one < 0.6 and one < two <= many and many > 0.97
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.data.files import clean, name_within
 from dfu_ray.data.images import is_image
+from dfu_ray.data.layouts.sidecar import with_covariates
 from dfu_ray.spec import Reading
 
 _PARTS = dict.fromkeys(("train", "training", "val", "valid", "validation"), "train") | {
@@ -20,7 +21,7 @@ def _part(folder: str) -> str | None:
 
 
 def read(root: Path, files: list[Path], reading: Reading) -> Dataset | None:
-    files = list(filter(is_image, files))
+    everything, files = files, list(filter(is_image, files))
     if not files:
         return None
     names = [name_within(root if root.is_dir() else root.parent, file) for file in files]
@@ -40,7 +41,8 @@ def read(root: Path, files: list[Path], reading: Reading) -> Dataset | None:
     # One subfolder name throughout, such as images/, is not a patient.
     if len(set(patients) - {None}) > 1:
         samples["group"] = patients
-    return Dataset("photographs", layout, samples, grouping="the folders below the class folders")
+    data = Dataset("photographs", layout, samples, grouping="the folders below the class folders")
+    return with_covariates(data, root, everything, reading)
 
 
 def _wrapped(folders: list[list[str]]) -> bool:

@@ -28,7 +28,7 @@ _FEET = {"L": ("left", "left foot", "l"), "R": ("right", "right foot", "r")}
 _ID = re.compile(r"(?i:(^|[\W_])(id|index|unnamed: \d+)$)|[a-z]I[dD]$")
 
 
-class _Finder:
+class Finder:
     """Finds the files that a manifest names: Windows paths, any case, with or without their extension."""
 
     def __init__(self, manifest: Path, wanted: Callable[[Path], bool]) -> None:
@@ -62,7 +62,7 @@ class _Finder:
 
 def photographs(manifest: Path, cells: pd.Series) -> pd.DataFrame:
     """`sample` and `item` for a column of image paths."""
-    finder = _Finder(manifest, images.is_image)
+    finder = Finder(manifest, images.is_image)
     files = [finder.find(line, text) for line, text in cells.fillna("(empty)").items()]
     refuse_all(f"{manifest} names images that cannot be found. Paths start at its folder:", finder.faults)
     root = manifest.parent
@@ -71,7 +71,7 @@ def photographs(manifest: Path, cells: pd.Series) -> pd.DataFrame:
 
 
 def _thermograms(manifest: Path, sheet: pd.DataFrame, columns: dict[str, str]) -> list[dict[str, FootFiles]]:
-    finder = _Finder(manifest, lambda file: file.suffix.lower() in matrices.SUFFIXES)
+    finder = Finder(manifest, lambda file: file.suffix.lower() in matrices.SUFFIXES)
     subjects = []
     for line, row in sheet.iterrows():
         cells = {side: row[column] for side, column in columns.items() if pd.notna(row[column])}
@@ -85,7 +85,18 @@ def _thermograms(manifest: Path, sheet: pd.DataFrame, columns: dict[str, str]) -
     return subjects
 
 
-def _covariates(sheet: pd.DataFrame) -> pd.DataFrame:
+def name_column(sheet: pd.DataFrame, reading: Reading) -> str | None:
+    return find_column(sheet, reading.sample_column, (*_FILE, *_NAME))
+
+
+def covariate_columns(sheet: pd.DataFrame, reading: Reading) -> list[str]:
+    """Those that the user named, or else those with the usual names."""
+    if reading.covariates is not None:
+        return [find_column(sheet, covariate, ()) for covariate in reading.covariates]
+    return [column for covariate in _COVARIATES if (column := find_column(sheet, None, [covariate]))]
+
+
+def covariate_values(sheet: pd.DataFrame) -> pd.DataFrame:
     """Numbers where they are measurements, and text where they are categories, as location codes are."""
     numbers = numeric_columns(sheet.loc[:, ~sheet.columns.str.contains("location|site", case=False)])
     return pd.DataFrame({name: numbers.get(name, cells.str.casefold()) for name, cells in sheet.items()}, sheet.index)
@@ -131,14 +142,14 @@ def read(path: Path, files: list[Path], reading: Reading) -> Dataset | None:
     }
     if roles["group"] == roles["label"] and not reading.group_column:
         roles["group"] = find_column(sheet, None, _GROUP[1:])
-    name = find_column(sheet, reading.sample_column, (*_FILE, *_NAME))
+    name = name_column(sheet, reading)
     samples = pd.DataFrame(
         {role: sheet[column].map(clean, na_action="ignore") for role, column in roles.items() if column}, sheet.index
     )
     rest = sheet.drop(columns=list({name, *roles.values()} - {None}))
     feet = {side: column for side, usual in _FEET.items() if (column := find_column(rest, None, usual))}
-    named = [find_column(sheet, covariate, ()) for covariate in reading.covariates or ()]
-    usual = [column for covariate in _COVARIATES if (column := find_column(rest, None, [covariate]))]
+    named = covariate_columns(sheet, reading) if reading.covariates else []
+    usual = covariate_columns(rest, Reading())
     measurements = len(_features(rest.drop(columns=list({*named, *usual}), errors="ignore").head(20)).columns)
     if feet and all(rest[column].dropna().str.contains(r"[a-zA-Z]").all() for column in feet.values()):
         subject = name or roles["group"]
@@ -153,5 +164,5 @@ def read(path: Path, files: list[Path], reading: Reading) -> Dataset | None:
         if name and not roles["group"] and sheet[name].dropna().duplicated().any():
             roles["group"], samples["group"] = name, sheet[name]
         data, usual = _table(path, rest.drop(columns=named, errors="ignore"), samples), []
-    covariates = _covariates(sheet[named if reading.covariates is not None else usual])
+    covariates = covariate_values(sheet[named if reading.covariates is not None else usual])
     return replace(data, covariates=covariates, grouping=f"the column {roles['group']}")

@@ -6,7 +6,7 @@ from dfu_ray.encoders.table import image_encoders
 from dfu_ray.errors import InputError
 from dfu_ray.spec import SEARCHED, StudySpec
 from dfu_ray.study.plan import Plan
-from dfu_ray.study.presets.ckb_search import SPACE, papers_row
+from dfu_ray.study.presets.ckb_search import SPACE, known_settings, papers_row
 from dfu_ray.study.space import SearchPlan
 
 #: The paper's name for each row with the baseline head, and its timm model. MoCo needs the user's checkpoint.
@@ -52,6 +52,7 @@ def plan(spec: StudySpec, data: Dataset, gpu: bool) -> Plan:
         {row: papers_row(encoders[name], head, data) for row, (name, head) in sources.items() if not reasons[name]},
         {SEARCHED: SearchPlan(SPACE)},
         families={row: row.partition("-")[0] for row in sources},
+        known=known_settings("photographs"),
         unavailable={row: reason for row, (name, _) in sources.items() if (reason := reasons[name])},
         order=list(sources),
     )

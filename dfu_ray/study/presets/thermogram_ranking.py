@@ -5,7 +5,7 @@ from dfu_ray.errors import InputError
 from dfu_ray.report import thermogram_paper as paper
 from dfu_ray.spec import SEARCHED, Range, Space, StudySpec, Value
 from dfu_ray.study.plan import Plan
-from dfu_ray.study.presets.ckb_search import covariate_rows
+from dfu_ray.study.presets.ckb_search import covariate_rows, known_settings, stronger_encoders
 from dfu_ray.study.presets.paper_order import add_paper_order
 from dfu_ray.study.presets.rankings import PREPARED, TOP_TEN_ROWS, TOP_TEN_SVM, add_control_means, add_rankings
 from dfu_ray.study.space import SearchPlan
@@ -24,6 +24,8 @@ SPACE: Space = {
     "top_k": Range(5, 100, log=True),
     "smote": [False, True],
     "head": ["svm", "logistic", "ckb", "mlp"],
+    # The shares of cases and controls in such a study are those that its authors recruited.
+    "calibration": "balanced",
     "logistic.C": Range(0.003, 3.0, log=True),
     "ckb.bank_size": Range(1, 128, log=True),
     **_SVM,
@@ -62,4 +64,12 @@ def plan(spec: StudySpec, data: Dataset, gpu: bool) -> Plan:
     families |= {
         name: str(search.space.get("selector", "none")) for name, search in searches.items() if name != SEARCHED
     }
-    return Plan(list(spec.encoders or ["angiosomes"]), rows | covariate_rows(data), searches, families, extend=_extend)
+    return Plan(
+        list(spec.encoders or ["angiosomes"]),
+        rows | covariate_rows(data),
+        searches,
+        families,
+        stronger_encoders(data, gpu),
+        known_settings(data.kind),
+        extend=_extend,
+    )

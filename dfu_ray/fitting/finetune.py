@@ -1,0 +1,100 @@
+"""Tuning an encoder's last blocks on a split's training rows. The recipe then runs on the tuned embeddings."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dfu_ray.data.folds import Split
+from dfu_ray.encoders.blocks import at_output, block_before, parameters_after
+from dfu_ray.encoders.features import Features
+from dfu_ray.encoders.network import Embedder
+from dfu_ray.encoders.weights import ImageEncoder
+from dfu_ray.hardware import pick_device, reduced_precision
+from dfu_ray.heads.banks import BankNetwork, Banks
+from dfu_ray.heads.ckb import CKBClassifier
+from dfu_ray.heads.neural import DECAY
+from dfu_ray.jobs import Cargo, Job
+from dfu_ray.store.files import digest
+from dfu_ray.store.records import Record, as_section
+from dfu_ray.training import Network, Schedule, train
+
+_PAPER = CKBClassifier()
+_BATCH = 32
+
+
+class _LastBlocks(Network):
+    """From a trunk's output through the encoder's last blocks to the paper's CKB."""
+
+    def __init__(self, embedder: Embedder, side: int, blocks: int, classes: int, lr: float) -> None:
+        super().__init__()
+        self.embedder, self.model, self.lr = embedder, embedder.model, lr
+        self._nothing = torch.zeros(0, side, side, 3)
+        self._blocks = blocks
+        with torch.no_grad():
+            _, tokens, width = embedder.pooled(self._nothing).shape
+        self.head = BankNetwork(
+            np.repeat(np.arange(tokens), width),
+            lambda columns: Banks(columns, _PAPER.width, classes, _PAPER.bank_size, None),
+        )
+
+    def train(self, mode: bool = True) -> Self:
+        """The encoder's batch statistics stay those that it came with."""
+        self.head.train(mode)
+        return self
+
+    def embed(self, x: Tensor) -> Tensor:
+        """The model runs on no pictures at all, which costs nothing, and gets the rows where the trunk ends."""
+        with at_output(block_before(self.model, self._blocks), lambda empty: x.view(len(x), *empty.shape[1:])):
+            return self.embedder.pooled(self._nothing).float()
+
+    def loss(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor]:
+        return self.head.loss(self.embed(x).flatten(1), y, progress)
+
+    def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
+        tuned = parameters_after(self.model, block_before(self.model, self._blocks))
+        self.model.requires_grad_(False)
+        for parameter in tuned:
+            parameter.requires_grad_()
+        return [*self.head.parameter_groups(), (tuned, self.lr / _PAPER.lr)]
+
+
+@dataclass(frozen=True, eq=False)
+class Finetune:
+    """Gives every row's tuned `embeddings` and, where nothing is held out, the encoder's `weights`."""
+
+    encoder: ImageEncoder
+    blocks: int
+    epochs: int
+    lr: float
+    split: Split
+    y: np.ndarray
+    seed: int
+
+    version: ClassVar[int] = 1
+
+    def job(self, trunk: Features) -> Job:
+        key = digest(self.version, trunk.key, vars(self) | {"encoder": self.encoder.key, "split": self.split.key})
+        return Job(f"finetune/{key}", self, (Cargo(lambda: trunk.values, trunk.key), self.encoder.cargo()))
+
+    def __call__(self, x: np.ndarray, weights: Any) -> Record:
+        device = pick_device()
+        embedder = Embedder(self.encoder, bytes(weights), device)
+        # The optimiser walks memory in order.
+        embedder.model.to(memory_format=torch.contiguous_format)
+        network, _ = train(
+            lambda: _LastBlocks(embedder, self.encoder.side, self.blocks, int(self.y.max()) + 1, self.lr),
+            x[self.split.train],
+            self.y,
+            Schedule(self.epochs, _BATCH, _PAPER.lr, _PAPER.weight_decay, DECAY, _PAPER.decay_every, bfloat16=True),
+            self.seed,
+            device,
+        )
+        state = {name: tensor.numpy() for name, tensor in embedder.model.state_dict().items()}
+        network.to(device)
+        with torch.no_grad(), reduced_precision(device):
+            parts = [network.embed(torch.tensor(x[at : at + _BATCH], device=device)) for at in range(0, len(x), _BATCH)]
+        arrays = {"embeddings": torch.cat(parts).cpu().numpy()}
+        return Record(arrays if len(self.split.test) else arrays | as_section("weights", state))
