@@ -1,6 +1,7 @@
 """The data, folds and recipes that both sides of a benchmark get. They are made once, outside the timing."""
 
 import json
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +30,19 @@ def make(folder: Path, photos: Path, thermograms: Path) -> None:
     from dfu_ray.fitting.pipeline import oversampler
     from dfu_ray.selectors.correlation import CorrelationSelector
     from dfu_ray.spec import StudySpec
+    from dfu_ray.study.plan import with_user_choices
     from dfu_ray.study.prepare import prepare
+    from dfu_ray.study.presets import ckb_search
+    from dfu_ray.study.space import values_of
 
     ready = prepare(StudySpec(data=(photos,), classes=CLASSES))
     data = ready.data
-    embeddings: dict[str, Any] = {name: one.values for name, one in embed_all(data, image_encoders(ENCODERS)).items()}
+    plan = with_user_choices(ckb_search.plan(StudySpec(), data, gpu=False), StudySpec())
+    search, embedded = plan.searches["searched"], embed_all(data, image_encoders(plan.encoder_parts()))
+    embeddings: dict[str, Any] = {
+        str(name): features_of(str(name), data, 0, embedded).values for name in values_of(search.space["encoder"])
+    }
+    (folder / "plan.pickle").write_bytes(pickle.dumps(search))
     np.savez(folder / "embeddings.npz", y=data.y, **embeddings)
     nests = nests_of(data.y, data.groups, ready.folds, 3, 0)
     splits = [[[one.train.tolist(), one.test.tolist()] for one in (nest.outer, *nest.inner)] for nest in nests]
@@ -71,3 +80,7 @@ class Inputs:
         self.nests = [(nest[0], nest[1:]) for nest in splits]
         self.outer = [outer for outer, _ in self.nests[:-1]]
         self.feet = dict(np.load(folder / "feet.npz"))
+
+    def default_plan(self) -> Any:
+        """The default search's space and first trials."""
+        return pickle.loads((self.folder / "plan.pickle").read_bytes())

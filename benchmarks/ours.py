@@ -53,12 +53,7 @@ def given_recipes(inputs: Inputs, recipes: list[dict[str, Any]]) -> float:
 
 
 def default_search(inputs: Inputs) -> float:
-    from dfu_ray.study.plan import Plan, with_user_choices
-    from dfu_ray.study.presets.ckb_search import SPACE
-
-    encoders = [name for name in inputs.data if name != "y"]
-    plan = with_user_choices(Plan(encoders, {}, {"searched": SearchPlan(SPACE)}), StudySpec()).searches["searched"]
     nests = [
         Nest(str(at), Split(*outer), [Split(*one) for one in inner]) for at, (outer, inner) in enumerate(inputs.nests)
     ]
-    return search(inputs, plan, nests, StudySpec())
+    return search(inputs, inputs.default_plan(), nests, StudySpec())

@@ -58,7 +58,7 @@ def nested_ours(inputs: Inputs, case: str) -> Report:
 def nested_optuna(inputs: Inputs, case: str) -> Report:
     from benchmarks.peers.searches import optuna_nested
 
-    return {"score": optuna_nested(inputs.data, inputs.nests, TRIALS)}
+    return {"score": optuna_nested(inputs.data, inputs.nests, inputs.default_plan(), TRIALS)}
 
 
 def _ckb_fit(inputs: Inputs, case: str, logits: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]) -> Report:

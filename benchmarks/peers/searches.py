@@ -14,8 +14,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from benchmarks.peers.plain import ckb_logits, gate_scores
+from dfu_ray.study.space import SearchPlan, draw
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -41,6 +43,11 @@ def held_out_logits(data: dict[str, np.ndarray], settings: dict[str, Any], split
     if settings.get("selector", "none") != "none":
         x = x[:, _keep(settings["selector"], settings["threshold"], x[train], y)]
     rows, y = SMOTE(random_state=0).fit_resample(x[train], y) if settings.get("smote") else (x[train], y)
+    if settings.get("head") == "svm":
+        gamma = settings["svm.relative_gamma"] / x.shape[1]
+        return SVC(C=settings["svm.C"], gamma=gamma).fit(rows, y).decision_function(x[test])
+    if settings.get("head") == "logistic":
+        return LogisticRegression(C=settings["logistic.C"], max_iter=1000).fit(rows, y).decision_function(x[test])
     return ckb_logits(
         rows, y, x[test], bank_size=settings["ckb.bank_size"], temperature=settings.get("ckb.temperature")
     )
@@ -76,19 +83,10 @@ def optuna_recipes(data: dict[str, np.ndarray], recipes: list[dict[str, Any]], s
         return float(np.mean([trial.value or 0 for trial in study.trials]))
 
 
-def _suggest(trial: optuna.Trial, encoders: list[str]) -> None:
-    trial.suggest_categorical("encoder", encoders)
-    if trial.suggest_categorical("selector", ["none", "lasso", "forest", "concrete", "variational"]) != "none":
-        trial.suggest_float("threshold", 0.5, 0.99)
-    trial.suggest_categorical("smote", [False, True])
-    trial.suggest_int("ckb.bank_size", 1, 128, log=True)
-    if trial.suggest_categorical("ckb.pooling", ["mean", "logmeanexp"]) == "logmeanexp":
-        trial.suggest_float("ckb.temperature", 0.02, 0.5, log=True)
-
-
-def optuna_nested(data: dict[str, np.ndarray], nests: list[tuple[Split, list[Split]]], trials: int) -> float:
-    """The default space, with TPE and the median pruner, a process for each search. Returns the outer accuracy."""
-    encoders = [name for name in data if name != "y"]
+def optuna_nested(
+    data: dict[str, np.ndarray], nests: list[tuple[Split, list[Split]]], plan: SearchPlan, trials: int
+) -> float:
+    """Our space and first trials, with TPE and the median pruner, a process for each search. Returns the accuracy."""
 
     def search(nest: tuple[Split, list[Split]]) -> float | None:
         torch.set_num_threads(1)
@@ -96,10 +94,10 @@ def optuna_nested(data: dict[str, np.ndarray], nests: list[tuple[Split, list[Spl
         outer, inner = nest
 
         def objective(trial: optuna.Trial) -> float:
-            _suggest(trial, encoders)
-            scores = []
+            settings, scores = draw(plan.space, trial), []
+            trial.set_user_attr("settings", settings)
             for step, split in enumerate(inner):
-                scores.append(accuracy(data, trial.params, split))
+                scores.append(accuracy(data, settings, split))
                 trial.report(float(np.mean(scores)), step)
                 if trial.should_prune() and step < len(inner) - 1:
                     raise optuna.TrialPruned
@@ -107,8 +105,10 @@ def optuna_nested(data: dict[str, np.ndarray], nests: list[tuple[Split, list[Spl
 
         sampler, pruner = optuna.samplers.TPESampler(seed=0, n_startup_trials=6), optuna.pruners.MedianPruner()
         study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
+        for start in plan.starts:
+            study.enqueue_trial(start)
         study.optimize(objective, trials)
-        final = accuracy(data, study.best_params, (outer[0], outer[1] if len(outer[1]) else outer[0]))
+        final = accuracy(data, study.best_trial.user_attrs["settings"], (outer[0], outer[1] if len(outer[1]) else outer[0]))
         return final if len(outer[1]) else None
 
     return float(np.mean([score for score in _in_processes(search, nests) if score is not None]))

@@ -88,3 +88,23 @@ def test_the_threshold_gives_the_sensitivity_on_new_positives():
     rng = np.random.default_rng(0)
     reached = [1 - threshold_for(0.95, rng.random(50)) for _ in range(2000)]
     assert 0.95 <= np.mean(reached) <= 0.97
+
+
+def test_balanced_calibration_is_for_equally_common_classes_and_leaves_the_score_alone():
+    lab, nest, plain = lab_of(X)[0], NESTS[0], Recipe(head="logistic")
+    usual, balanced = (lab.outcome([one], nest).p for one in (plain, plain.but(calibration="balanced")))
+    reweighed = usual / np.bincount(Y[nest.outer.train])
+    np.testing.assert_allclose(balanced, reweighed / reweighed.sum(axis=1, keepdims=True))
+    assert lab.score(plain, nest.inner) == lab.score(plain.but(calibration="balanced"), nest.inner)
+
+
+def test_an_ensemble_takes_the_best_recipe_then_those_that_add_to_it():
+    # Each of two columns tells half of the positives.
+    x = np.random.default_rng(0).normal(size=(60, 3)) + 9 * np.eye(8)[np.arange(60) % 8][:, [0, 4, 1]] * [1, 1, 0]
+    lab, splits = lab_of(x)[0], NESTS[-1].inner
+    lab.features(None).names[:] = "abc"
+    first, second, noise = (Recipe(head="logistic", columns=name) for name in "abc")
+    best, other = sorted([first, second], key=lambda recipe: lab.score(recipe, splits))
+    assert lab.ensemble([noise, first, second], splits, 1) == [best]
+    assert lab.ensemble([noise, first, second], splits, 3) == [best, other]
+    assert lab.ensemble([best, best, noise], splits, 3) == [best]

@@ -26,3 +26,10 @@ def test_the_svm_scores_as_scikit_learns(problem, kernel, precompute_rows, monke
 def test_logistic_probabilities_are_scikit_learns(problem):
     theirs = LogisticRegression(C=0.5).fit(*problem).predict_proba(problem[0])
     np.testing.assert_allclose(LogisticClassifier(0.5).fit(*problem).predict_proba(problem[0]), theirs)
+
+
+def test_max_rows_bounds_the_svm_and_keeps_every_class():
+    X, y = np.random.default_rng(0).normal(size=(300, 4)), np.repeat([0, 1, 2], [200, 99, 1])
+    first, again = (svm.SVMClassifier(max_rows=30, random_state=0).fit(X + 5 * y[:, None], y) for _ in range(2))
+    assert len(first.state_["support_vectors"]) <= 30 and first.score(X + 5 * y[:, None], y) > 0.95
+    np.testing.assert_array_equal(first.logits(X), again.logits(X))
