@@ -80,7 +80,9 @@ def add_each_class(x: np.ndarray, y: np.ndarray, split: Split, seed: int) -> lis
 
 def _over_folds(work: Any, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> pd.DataFrame:
     splits = {
-        (seed, fold): split for seed in range(SEEDS) for fold, split in enumerate(splits_of(deal(y, groups, FOLDS, seed)))
+        (seed, fold): split
+        for seed in range(SEEDS)
+        for fold, split in enumerate(splits_of(deal(y, groups, FOLDS, seed)))
     }
     parts = Parallel(-1)(delayed(work)(x, y, split, seed) for (seed, _), split in splits.items())
     return pd.concat(dict(zip(splits, map(pd.DataFrame, parts), strict=True)), names=["seed", "fold"]).droplevel(2)

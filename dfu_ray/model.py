@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from safetensors.numpy import save
 
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.data.read import read_samples
@@ -64,7 +65,7 @@ class Model:
         files: dict[str, dict[str, str]] = {}
         for name, encoder in self.encoders.items():
             if encoder.checksum not in files:
-                weights, file = encoder.weights(), f"encoder-{len(files) + 1}.safetensors"
+                weights, file = save(encoder.weights()), f"encoder-{len(files) + 1}.safetensors"
                 write_atomically(folder / file, weights)
                 files[encoder.checksum] = {"file": file, "checksum": hashlib.sha256(weights).hexdigest()}
             encoders[name] = vars(encoder) | files[encoder.checksum]

@@ -108,7 +108,9 @@ def optuna_nested(
         for start in plan.starts:
             study.enqueue_trial(start)
         study.optimize(objective, trials)
-        final = accuracy(data, study.best_trial.user_attrs["settings"], (outer[0], outer[1] if len(outer[1]) else outer[0]))
+        final = accuracy(
+            data, study.best_trial.user_attrs["settings"], (outer[0], outer[1] if len(outer[1]) else outer[0])
+        )
         return final if len(outer[1]) else None
 
     return float(np.mean([score for score in _in_processes(search, nests) if score is not None]))

@@ -1,5 +1,6 @@
 """Running frozen timm models over pictures."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,17 +10,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import safetensors.torch
 import timm
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
 
 from dfu_ray.data.images import decode, square
 from dfu_ray.encoders.blocks import at_output, block_before
 from dfu_ray.encoders.names import DEEP_BLOCKS, blocks_left_out
-from dfu_ray.encoders.weights import WeightsUnavailable, is_resizable
-from dfu_ray.errors import InputError
+from dfu_ray.encoders.weights import Weights, WeightsUnavailable, is_resizable
 from dfu_ray.hardware import pick_device, reduced_precision, resident, trim_memory
 from dfu_ray.store.records import Record
 
@@ -32,18 +30,26 @@ _BATCH = {"cpu": 8, "cuda": 64}
 Options = tuple[str, ...]
 
 
-def _build(encoder: "ImageEncoder", weights: bytes) -> Any:
+def _build(encoder: "ImageEncoder", weights: Weights) -> Any:
     settings = {"num_classes": 0} | ({"img_size": encoder.side} if is_resizable(encoder.model) else {})
-    try:
-        state = safetensors.torch.load(weights)
+    with warnings.catch_warnings(action="ignore"):  # The arrays may be read-only, and nothing writes to them.
         # MoCo's fc is a projection head of two layers, which timm would not recognise as the classifier to drop.
-        state = {name: tensor for name, tensor in state.items() if not name.startswith(("fc.0.", "fc.2."))}
-        return timm.create_model(
-            encoder.model, pretrained=True, pretrained_cfg_overlay={"state_dict": state}, **settings
-        )
-    except (RuntimeError, KeyError, SafetensorError) as error:
+        state = {
+            name: torch.from_numpy(one) for name, one in weights.items() if not name.startswith(("fc.0.", "fc.2."))
+        }
+    try:
+        overlay = {"state_dict": state.copy()}
+        model = timm.create_model(encoder.model, pretrained=True, pretrained_cfg_overlay=overlay, **settings)
+    except (RuntimeError, KeyError) as error:
         reason = " ".join(str(error).split())[:200]
         raise WeightsUnavailable(f"{encoder.file} does not hold weights for {encoder.model}: {reason}") from None
+    # timm has copied the weights. The matrices, which are nearly all of a transformer, go back to the shared memory.
+    for name, parameter in model.named_parameters():
+        if parameter.ndim == 2 and name in state and torch.equal(parameter, state[name]):
+            parameter.data = state[name]
+    for config in (model.pretrained_cfg, model.default_cfg):
+        config.pop("state_dict", None)
+    return model
 
 
 def _flat(output: Tensor) -> Tensor:
@@ -58,7 +64,7 @@ def _keep(parts: list[Tensor], read: Callable[[Tensor], Tensor], output: Tensor)
 class Embedder:
     """One network on one device."""
 
-    def __init__(self, encoder: "ImageEncoder", weights: bytes, device: torch.device, reduced: bool = True) -> None:
+    def __init__(self, encoder: "ImageEncoder", weights: Weights, device: torch.device, reduced: bool = True) -> None:
         with torch.random.fork_rng([]):
             self.model = _build(encoder, weights).eval().to(device, memory_format=torch.channels_last)
         self.device, self.reduced, self.batch = device, reduced, _BATCH.get(device.type, 8)
@@ -94,15 +100,6 @@ class Embedder:
             found |= {one: (found[one] + other) / 2 for one, other in self._pass(pixels.flip(1, 2), twice).items()}
         return found
 
-    def check(self, options: Options, side: int) -> None:
-        """Refuse a trunk that this architecture does not have, or at whose end it cannot go on."""
-        if blocks := blocks_left_out(options):
-            block_before(self.model, blocks)
-            try:
-                self.pooled(torch.zeros(0, side, side, 3))
-            except RuntimeError:
-                raise InputError(f"{type(self.model).__name__} models cannot be fine-tuned here.") from None
-
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """n x tokens x width, from n x side x side x 3 bytes."""
         return self.read(pixels, [()])[()]
@@ -122,11 +119,14 @@ class Embedder:
                 self.batch //= 2
 
 
-def embed(encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weights: bytes) -> Record:
+def embed(encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weights: Weights) -> Record:
     """Each encoder's embeddings, under its key. A picture is decoded once for all, and the models stay loaded."""
-    for encoder, content in zip(encoders, weights, strict=True):
+    # The largest first, while there is most room for the copy that loading makes.
+    for encoder, content in sorted(
+        zip(encoders, weights, strict=True), key=lambda pair: -sum(one.size for one in pair[1].values())
+    ):
         if encoder.network_key not in resident:
-            resident[encoder.network_key] = Embedder(encoder, bytes(content), pick_device())
+            resident[encoder.network_key] = Embedder(encoder, content, pick_device())
             trim_memory()
     embeddings: dict[str, list[np.ndarray]] = {encoder.key: [] for encoder in encoders}
     for side in {encoder.side for encoder in encoders}:

@@ -10,7 +10,9 @@ import safetensors.torch
 import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError
 
+from dfu_ray.encoders.blocks import block_before
 from dfu_ray.encoders.names import Name, blocks_left_out
 from dfu_ray.errors import InputError, unknown
 from dfu_ray.jobs import Cargo
@@ -20,6 +22,8 @@ SIDE = 224
 # Raise it when a change alters the embeddings, so that none is reused.
 VERSION = 1
 _PREFIXES = ("module.encoder_q.", "module.base_encoder.", "module.", "_orig_mod.")
+
+Weights = dict[str, np.ndarray]
 
 
 class WeightsUnavailable(InputError):
@@ -48,28 +52,39 @@ class ImageEncoder:
         return digest(self.network_key, self.options) if self.options else self.network_key
 
     def cargo(self) -> Cargo:
-        # As an array, the workers on a node share one copy.
-        return Cargo(lambda: np.frombuffer(self.weights(), np.uint8), self.network_key)
+        return Cargo(self.weights, self.network_key)
 
-    def weights(self) -> bytes:
-        """The weights as a safetensors file, whatever kind of checkpoint holds them."""
-        if self.file.suffix == ".safetensors":
-            return self.file.read_bytes()
-        return safetensors.torch.save(_checkpoint_tensors(self.file))
+    def weights(self) -> Weights:
+        """As arrays, of which the workers on a node share one copy."""
+        return {
+            name: (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+            for name, tensor in _checkpoint_tensors(self.file).items()
+        }
 
 
 def _checkpoint_tensors(file: Path) -> dict[str, torch.Tensor]:
     try:
+        if file.suffix == ".safetensors":
+            return safetensors.torch.load_file(file)
         with torch.serialization.safe_globals([argparse.Namespace]):
             state = torch.load(file, map_location="cpu", weights_only=True)
         state = next((state[name] for name in ("state_dict", "model") if name in state), state)
         prefix = next((start for start in _PREFIXES if any(name.startswith(start) for name in state)), "")
         return {
-            name.removeprefix(prefix): tensor.contiguous().clone()
+            name.removeprefix(prefix): tensor.detach().contiguous()
             for name, tensor in state.items()
             if name.startswith(prefix)
         }
-    except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError, TypeError, KeyError, IndexError):
+    except (
+        pickle.UnpicklingError,
+        RuntimeError,
+        EOFError,
+        AttributeError,
+        TypeError,
+        KeyError,
+        IndexError,
+        SafetensorError,
+    ):
         raise WeightsUnavailable(f"{file} is not a checkpoint of plain tensors. Save the model's state_dict.") from None
 
 
@@ -118,8 +133,10 @@ def resolve(name: str) -> ImageEncoder:
         file = _download(model, config.hf_hub_id, config.hf_hub_filename or "model.safetensors")
     side = config.input_size[-1] if config.fixed_input_size and not is_resizable(model) else SIDE
     encoder = ImageEncoder(model, side, tuple(config.mean), tuple(config.std), file_digest(file), file, options)
-    if checkpoint or blocks_left_out(options):
+    if (blocks := blocks_left_out(options)) or checkpoint:
         from dfu_ray.encoders.network import Embedder
 
-        Embedder(encoder, encoder.weights(), torch.device("cpu")).check(options, side)
+        network = Embedder(encoder, encoder.weights(), torch.device("cpu")).model
+        if blocks:
+            block_before(network, blocks)
     return encoder

@@ -17,6 +17,7 @@ from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2._internal.execution.callback import ControllerCallback, WorkerGroupCallback
+from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from dfu_ray.engine.capacity import Team
@@ -89,13 +90,25 @@ class _NoDatasets(WorkerGroupCallback):
         return {"dataset_shard_provider": [None] * len(workers)}
 
 
+class _NoAutoscaler(FixedScalingPolicy):
+    def _ask_nobody(self, *context: Any) -> None:
+        pass
+
+    after_controller_start = _maybe_send_resource_request = _ask_nobody
+
+
 class _Trainer(DataParallelTrainer):
     """Without Ray Data's manager, a process that the workers would wait for and never use.
 
     Nor does an embedded Ray need the process that frees a dead driver's placement group: it ends with its driver.
+    And it has no autoscaler to ask for machines.
     """
 
     embedded = False
+
+    def _initialize_and_run_controller(self, **parts: Any) -> Any:
+        own = {"scaling_policy": _NoAutoscaler(self.scaling_config)} if self.embedded else {}
+        return super()._initialize_and_run_controller(**parts | own)
 
     def _create_default_callbacks(self) -> list[Any]:
         callbacks = super()._create_default_callbacks()

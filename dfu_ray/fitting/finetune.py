@@ -1,7 +1,7 @@
 """Tuning an encoder's last blocks on a split's training rows. The recipe then runs on the tuned embeddings."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from dfu_ray.data.folds import Split
 from dfu_ray.encoders.blocks import at_output, block_before, parameters_after
 from dfu_ray.encoders.features import Features
 from dfu_ray.encoders.network import Embedder
-from dfu_ray.encoders.weights import ImageEncoder
+from dfu_ray.encoders.weights import ImageEncoder, Weights
 from dfu_ray.hardware import pick_device, reduced_precision
 from dfu_ray.heads.banks import BankNetwork, Banks
 from dfu_ray.heads.ckb import CKBClassifier
@@ -31,10 +31,10 @@ class _LastBlocks(Network):
     def __init__(self, embedder: Embedder, side: int, blocks: int, classes: int, lr: float) -> None:
         super().__init__()
         self.embedder, self.model, self.lr = embedder, embedder.model, lr
-        self._nothing = torch.zeros(0, side, side, 3)
+        self._blank = torch.zeros(1, side, side, 3)
         self._blocks = blocks
         with torch.no_grad():
-            _, tokens, width = embedder.pooled(self._nothing).shape
+            _, tokens, width = embedder.pooled(self._blank).shape
         self.head = BankNetwork(
             np.repeat(np.arange(tokens), width),
             lambda columns: Banks(columns, _PAPER.width, classes, _PAPER.bank_size, None),
@@ -46,9 +46,9 @@ class _LastBlocks(Network):
         return self
 
     def embed(self, x: Tensor) -> Tensor:
-        """The model runs on no pictures at all, which costs nothing, and gets the rows where the trunk ends."""
-        with at_output(block_before(self.model, self._blocks), lambda empty: x.view(len(x), *empty.shape[1:])):
-            return self.embedder.pooled(self._nothing).float()
+        """The model starts on one blank picture, and gets the rows in its place where the trunk ends."""
+        with at_output(block_before(self.model, self._blocks), lambda blank: x.view(len(x), *blank.shape[1:])):
+            return self.embedder.pooled(self._blank).float()
 
     def loss(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor]:
         return self.head.loss(self.embed(x).flatten(1), y, progress)
@@ -57,7 +57,8 @@ class _LastBlocks(Network):
         tuned = parameters_after(self.model, block_before(self.model, self._blocks))
         self.model.requires_grad_(False)
         for parameter in tuned:
-            parameter.requires_grad_()
+            # A copy of its own, since workers share the frozen weights; in order, as the optimiser walks it.
+            parameter.requires_grad_().data = parameter.data.clone(memory_format=torch.contiguous_format)
         return [*self.head.parameter_groups(), (tuned, self.lr / _PAPER.lr)]
 
 
@@ -79,11 +80,9 @@ class Finetune:
         key = digest(self.version, trunk.key, vars(self) | {"encoder": self.encoder.key, "split": self.split.key})
         return Job(f"finetune/{key}", self, (Cargo(lambda: trunk.values, trunk.key), self.encoder.cargo()))
 
-    def __call__(self, x: np.ndarray, weights: Any) -> Record:
+    def __call__(self, x: np.ndarray, weights: Weights) -> Record:
         device = pick_device()
-        embedder = Embedder(self.encoder, bytes(weights), device)
-        # The optimiser walks memory in order.
-        embedder.model.to(memory_format=torch.contiguous_format)
+        embedder = Embedder(self.encoder, weights, device)
         network, _ = train(
             lambda: _LastBlocks(embedder, self.encoder.side, self.blocks, int(self.y.max()) + 1, self.lr),
             x[self.split.train],
@@ -92,7 +91,7 @@ class Finetune:
             self.seed,
             device,
         )
-        state = {name: tensor.numpy() for name, tensor in embedder.model.state_dict().items()}
+        state = {name: tensor.contiguous().numpy() for name, tensor in embedder.model.state_dict().items()}
         network.to(device)
         with torch.no_grad(), reduced_precision(device):
             parts = [network.embed(torch.tensor(x[at : at + _BATCH], device=device)) for at in range(0, len(x), _BATCH)]

@@ -16,14 +16,21 @@ def test_a_sheet_beside_the_class_folders_gives_covariates(tmp_path, dialect):
     write_rows(tmp_path / "where.csv", [*ROWS, ROWS[1], ["D\\gone", "1", "2", "1"]], **dialect)
     write_rows(tmp_path / "costs.csv", [["item", "price"], ["gauze", "2"]])
     data = read(tmp_path)
-    assert data.covariates.fillna("none").to_dict("list") == {"Age": [61, "none", "none"], "Locations": ["302", "none", "7"]}
+    assert data.covariates.astype(object).fillna("none").to_dict("list") == {
+        "Age": [61, "none", "none"],
+        "Locations": ["302", "none", "7"],
+    }
     assert data.classes == ["D", "V"] and "2 of 3 pictures" in " ".join(map(str, data.findings))
     assert list(read(tmp_path, covariates="age").covariates) == ["Age"]
 
 
 @pytest.mark.parametrize(
     ("sheets", "cause"),
-    [([[*ROWS, ["D/1_0", "5", "61", "1"]]], "different values"), ([ROWS, ROWS], "same pictures"), ([ROWS[:1]], "no rows")],
+    [
+        ([[*ROWS, ["D/1_0", "5", "61", "1"]]], "different values"),
+        ([ROWS, ROWS], "same pictures"),
+        ([ROWS[:1]], "no rows"),
+    ],
 )
 def test_an_ambiguous_sheet_is_named_and_left_out(tmp_path, sheets, cause):
     for number, rows in enumerate(sheets):

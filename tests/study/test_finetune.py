@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import safetensors.numpy
 import torch
 
 from dfu_ray import InputError, Model, Recipe, Study
@@ -41,7 +40,7 @@ def test_only_the_last_blocks_learn_and_only_from_training_rows(model, tuned, tm
     whole, before = tune(x, np.arange(0)), embedder(encoder).model.state_dict()
     changed = [name for name, values in whole.section("weights").items() if not np.array_equal(values, before[name])]
     assert changed and all(name.startswith(tuned) and "running" not in name for name in changed)
-    exported = embedder(encoder, safetensors.numpy.save(whole.section("weights")))(pixels)
+    exported = embedder(encoder, whole.section("weights"))(pixels)
     np.testing.assert_allclose(whole.arrays["embeddings"], exported, atol=1e-4)
     other = tune(np.vstack([x[:8], -x[8:]]), np.arange(8, 10))
     assert list(other.arrays) == ["embeddings"]

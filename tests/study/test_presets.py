@@ -91,7 +91,9 @@ def test_the_thermogram_papers_outputs_from_a_labs_own_feet(tmp_path, monkeypatc
     leak = pd.read_csv(run / "tables" / "leak.csv").groupby("order")["shuffled_auc"].mean()
     assert leak["leaky"] > leak["in-fold"] + 0.1
     by_age = pd.read_csv(run / "tables" / "by_subgroup.csv").query("row == 'searched'")
-    assert set(by_age["covariate"]) == {"age"} and (by_age["n_control"] + by_age["n_diabetic"]).equals(by_age["samples"])
+    assert set(by_age["covariate"]) == {"age"} and (by_age["n_control"] + by_age["n_diabetic"]).equals(
+        by_age["samples"]
+    )
     assert pd.read_csv(run / "tables" / "similar_age.csv")["pairs"].eq(0).all()
     page = (run / "report.html").read_text()
     assert "The covariate age alone predicts the label" in page and page.count('alt="subject') >= 30

@@ -19,7 +19,8 @@ def test_a_search_starts_from_the_known_settings_that_its_space_allows():
     space = {"encoder": ["a", "b"], "head": ["svm", "ckb"], "svm.C": Range(1, 9), "smote": [False, True], "top_k": [5]}
     known = {"svm.C": 2.5, "smote": False, "top_k": 10, "selector": "none"}
     assert first_trials(space, known) == [
-        {"smote": False, "encoder": encoder, "head": head} for encoder, head in (("a", "svm"), ("a", "ckb"), ("b", "svm"))
+        {"smote": False, "encoder": encoder, "head": head}
+        for encoder, head in (("a", "svm"), ("a", "ckb"), ("b", "svm"))
     ]
 
 
