@@ -52,7 +52,7 @@ class Rank(Stage):
     """Gives a selector's `scores` and, if it is a sparse model, its `kept` mask and `predicted` held-out classes."""
 
     kind = "ranking"
-    version = 1
+    version = 2
 
     def __call__(self, x: np.ndarray) -> Record:
         selector = make(self.estimator, self.settings, random_state=self.seed)

@@ -60,7 +60,10 @@ class GatedNetwork(Network):
         self.flat = nn.Parameter(torch.cat([part.flatten() for part in parts]))
         self.gate_values = nn.Parameter(torch.from_numpy(gate.values))
         self._flat_gradient = torch.zeros_like(self.flat)
-        self.layers, self._gradients = (_views(flat, parts) for flat in (self.flat, self._flat_gradient))
+        # A layer's bias lies right after its weights: one matrix, for inputs that end with a 1.
+        self._matrices, self._gradients = (_views(flat, linears) for flat in (self.flat, self._flat_gradient))
+        self.layers = [(matrix[:-1], matrix[-1]) for matrix in self._matrices]
+        self._inputs: dict[int, list[np.ndarray]] = {}
 
     def logits(self, x: np.ndarray) -> np.ndarray:
         h = x * self.gate.expected()
@@ -68,39 +71,44 @@ class GatedNetwork(Network):
             h = np.maximum(h @ weights + bias, 0)
         return h @ self.layers[-1][0] + self.layers[-1][1]
 
-    def _forward(self, gated: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
-        """The logits, each layer's input, and what ReLU and dropout multiplied each hidden layer by."""
-        inputs, masks = [gated], []
-        for (weights, bias), rate in zip(self.layers, DROPOUT, strict=False):
-            h = inputs[-1] @ weights
-            h += bias
+    def _forward(self, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
+        """The logits, each layer's input, and what ReLU and dropout multiplied each hidden layer by.
+
+        Each has a column for each row of the batch, which is the faster way round for BLAS.
+        """
+        if len(rows) not in self._inputs:
+            self._inputs[len(rows)] = [np.ones((len(matrix), len(rows)), np.float32) for matrix in self._matrices]
+        inputs, masks = self._inputs[len(rows)], []
+        inputs[0][:-1] = (rows * self.gate.draw(self.rng, rows.shape)).T
+        for layer, rate in enumerate(DROPOUT):
+            h = np.dot(self._matrices[layer].T, inputs[layer], out=inputs[layer + 1][:-1])
             passed = h > 0
             if rate:
-                passed &= self.rng.random(h.shape, np.float32) >= rate
-            masks.append(passed * np.float32(1 / (1 - rate)))
-            h *= masks[-1]
-            inputs.append(h)
-        return inputs[-1] @ self.layers[-1][0] + self.layers[-1][1], inputs, masks
+                passed &= (self.rng.random(h.shape[::-1], np.float32) >= rate).T
+            masks.append(mask := passed.astype(np.float32))
+            if rate:
+                mask *= 1 / (1 - rate)
+            h *= mask
+        return np.dot(self._matrices[-1].T, inputs[-1]), inputs, masks
 
     def step(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor, list[Tensor]]:
-        rows, own = x.numpy(), (np.arange(len(y)), y.numpy())
-        logits, inputs, masks = self._forward(rows * self.gate.draw(self.rng, rows.shape))
-        shifted = logits - logits.max(axis=1, keepdims=True)
-        slopes = np.exp(shifted)
-        totals = slopes.sum(axis=1, keepdims=True)
-        cross_entropy = (np.log(totals).sum() - shifted[own].sum()) / len(rows)
-        slopes /= totals
-        slopes[own] -= 1
-        slopes *= self.gate.fit_weight / len(rows)
+        rows = x.numpy()
+        logits, inputs, masks = self._forward(rows)
+        own = y.numpy() == np.arange(len(logits))[:, None]
+        log_p = logits - np.logaddexp.reduce(logits)
+        cross_entropy = -float(np.vdot(log_p, own)) / len(rows)
+        slopes = (np.exp(log_p) - own) * (self.gate.fit_weight / len(rows))
         for layer in reversed(range(len(self.layers))):
-            np.matmul(inputs[layer].T, slopes, out=self._gradients[layer][0])
-            slopes.sum(axis=0, out=self._gradients[layer][1])
-            slopes = slopes @ self.layers[layer][0].T
-            slopes *= masks[layer - 1] if layer else rows
+            np.dot(inputs[layer], slopes.T, out=self._gradients[layer])
+            if layer:
+                slopes = np.dot(self.layers[layer][0], slopes)
+                slopes *= masks[layer - 1]
+        slopes = np.dot(slopes.T, self.layers[0][0].T)
+        slopes *= rows
         weight = min(progress / RAMP, 1)
         penalty, gate_gradient = self.gate.backward(slopes, weight)
         loss = np.array(self.gate.fit_weight * cross_entropy + weight * penalty, np.float32)
-        return torch.from_numpy(loss), torch.from_numpy(logits), [torch.from_numpy(gate_gradient), self._flat_gradient]
+        return torch.from_numpy(loss), torch.from_numpy(logits.T), [torch.from_numpy(gate_gradient), self._flat_gradient]
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         return [([self.gate_values], self.haste), ([self.flat], 1.0)]
@@ -109,7 +117,6 @@ class GatedNetwork(Network):
         return {"sparsity": float(np.mean(self.gate.drop_rate() >= self.threshold))}
 
 
-def _views(flat: Tensor, parts: list[Tensor]) -> list[tuple[np.ndarray, np.ndarray]]:
-    pieces = flat.detach().split([part.numel() for part in parts])
-    views = [piece.view(part.shape).numpy() for piece, part in zip(pieces, parts, strict=True)]
-    return list(zip(views[::2], views[1::2], strict=True))
+def _views(flat: Tensor, linears: list[nn.Linear]) -> list[np.ndarray]:
+    pieces = flat.detach().split([(linear.in_features + 1) * linear.out_features for linear in linears])
+    return [piece.view(-1, linear.out_features).numpy() for piece, linear in zip(pieces, linears, strict=True)]
