@@ -13,6 +13,8 @@ from dfu_ray.errors import InputError, listed
 from dfu_ray.store.files import digest
 
 _ATTEMPTS = 20
+# Up to here the groups are balanced one by one, which takes 0.1 ms for each.
+_MANY_GROUPS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,15 @@ def _complete(y: np.ndarray, folds: np.ndarray) -> bool:
     return bool(pd.crosstab(y, folds).to_numpy().all())
 
 
+def _in_turn(y: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Line the groups up by their rarest class and their size, and deal each `count` in a row to different folds."""
+    rng, rarity = np.random.default_rng(seed), np.bincount(y).argsort(kind="stable").argsort()
+    kinds = pd.Series(rarity[y]).groupby(groups).agg(["min", "size"])
+    line = kinds.sample(frac=1, random_state=rng).sort_values(["min", "size"], kind="stable").index
+    hands = rng.permuted(np.tile(np.arange(1, count + 1), (len(line) // count + 1, 1)), axis=1)
+    return hands.ravel()[line.get_indexer(groups)]
+
+
 def deal(y: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Each row's fold, from 1. No group is divided, and every fold holds every class."""
     members = pd.DataFrame({"y": y, "group": groups}).groupby("group", sort=False)["y"]
@@ -58,6 +69,8 @@ def deal(y: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray
                 labels = members.first()
                 for fold, (_, chosen) in enumerate(StratifiedKFold(**settings).split(labels, labels), 1):
                     folds[np.isin(groups, labels.index[chosen])] = fold
+            elif members.ngroups > _MANY_GROUPS:
+                folds = _in_turn(y, groups, count, seed + attempt * 7919)
             else:
                 for fold, (_, rows) in enumerate(StratifiedGroupKFold(**settings).split(y, y, groups), 1):
                     folds[rows] = fold

@@ -34,14 +34,15 @@ def calibrate(logits: np.ndarray, y: np.ndarray, with_offsets: bool) -> Calibrat
     rows, classes = logits.shape
     centred = logits - logits.mean(axis=1, keepdims=True)
     spread = float(centred.std()) or 1.0
-    z = centred / spread
-    counts = np.bincount(y, minlength=classes)[y, None]
-    targets = (np.eye(classes)[y] * counts + 1) / (counts + classes)
+    # A line for each class: NumPy sums long lines far faster than short ones.
+    z = np.ascontiguousarray(centred.T) / spread
+    counts = np.bincount(y, minlength=classes)[y]
+    targets = (np.eye(classes).take(y, axis=1) * counts + 1) / (counts + classes)
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p = log_softmax(parameters[0] * z + parameters[1:], axis=1)
+        log_p = log_softmax(parameters[0] * z + parameters[1:, None], axis=0)
         error = (np.exp(log_p) - targets) / rows
-        return -(targets * log_p).sum() / rows, np.append((error * z).sum(), error.sum(axis=0))
+        return -(targets * log_p).sum() / rows, np.append((error * z).sum(), error.sum(axis=1))
 
     bounds = [(_LEAST_SLOPE, None)] + [(None, None) if with_offsets else (0, 0)] * classes
     best = minimize(loss, np.append(1.0, np.zeros(classes)), jac=True, bounds=bounds, method="L-BFGS-B").x

@@ -12,6 +12,9 @@ from dfu_ray.report.view import View
 from dfu_ray.stats.intervals import draws_of_groups
 from dfu_ray.stats.subgroups import FEWEST, YEARS, auc_at_similar_age, auc_within_folds, interval_of, subgroups
 
+# Pairs grow with the square of the samples.
+_MOST_PAIRED = 10_000
+
 
 def _held_out(view: View, row: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The row's predictions, and their samples' covariates."""
@@ -56,9 +59,9 @@ def _at_similar_age(view: View, rows: list[str]) -> Iterator[Table]:
     age = next((name for name in numeric if re.match(r"age(?![a-z])", name.casefold())), None)
     if age is None or (positive := view.results.positive) is None:
         return
-    lines = []
+    lines, paired = [], min(len(view.folds), _MOST_PAIRED)
     for row in rows:
-        predictions, covariates = _held_out(view, row)
+        predictions, covariates = (one.sample(paired, random_state=0) for one in _held_out(view, row))
         (y, _, p), groups = view.scorer.arrays(predictions), pd.factorize(predictions["group"])[0]
         ages, folds = covariates[age].to_numpy(float), predictions["fold"].to_numpy()
         lines.append({"row": row} | auc_at_similar_age(y == positive, p[:, positive], ages, folds, groups))
@@ -68,6 +71,8 @@ def _at_similar_age(view: View, rows: list[str]) -> Iterator[Table]:
         f"AUC among pairs of a positive and a negative that share a fold and are at most {YEARS} years apart, with a "
         "95% bootstrap over groups. A model that had learnt nothing but age would score little above 0.5."
     )
+    if paired < len(view.folds):
+        caption += f" The pairs come from a random {paired:,} of the samples."
     yield Table("similar_age", caption, table, shown.assign(AUC=[with_interval(line, "auc") for line in lines]))
 
 

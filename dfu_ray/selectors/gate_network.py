@@ -108,7 +108,11 @@ class GatedNetwork(Network):
         weight = min(progress / RAMP, 1)
         penalty, gate_gradient = self.gate.backward(slopes, weight)
         loss = np.array(self.gate.fit_weight * cross_entropy + weight * penalty, np.float32)
-        return torch.from_numpy(loss), torch.from_numpy(logits.T), [torch.from_numpy(gate_gradient), self._flat_gradient]
+        return (
+            torch.from_numpy(loss),
+            torch.from_numpy(logits.T),
+            [torch.from_numpy(gate_gradient), self._flat_gradient],
+        )
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         return [([self.gate_values], self.haste), ([self.flat], 1.0)]

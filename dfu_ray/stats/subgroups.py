@@ -1,7 +1,5 @@
 """A row's held-out predictions by covariate: within subgroups, and among subjects of similar age."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
@@ -11,7 +9,6 @@ from dfu_ray.stats.metrics import auc
 FEWEST, MOST_LEVELS = 10, 8
 #: Two subjects are of similar age if they are at most this many years apart.
 YEARS = 5
-_BLOCK = 2000
 
 
 def subgroups(values: pd.Series) -> pd.Series:
@@ -46,20 +43,14 @@ def interval_of(figures: np.ndarray) -> dict[str, float]:
     return {"ci_low": low, "ci_high": high}
 
 
-def _blocks(is_positive: np.ndarray, folds: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for fold in np.unique(folds):
-        positives, negatives = (np.flatnonzero((folds == fold) & (is_positive == side)) for side in (True, False))
-        for start in range(0, len(positives), _BLOCK):
-            yield positives[start : start + _BLOCK], negatives
-
-
 def auc_at_similar_age(
     is_positive: np.ndarray, scores: np.ndarray, ages: np.ndarray, folds: np.ndarray, groups: np.ndarray
 ) -> dict[str, float]:
     """How often a positive outscores a negative of its fold and of similar age, with a bootstrap over groups."""
     times = np.array([np.ones(len(groups)), *draws_of_groups(groups)], np.float32)
     wins, pairs, paired = np.zeros(len(times)), np.zeros(len(times)), np.zeros(len(groups), bool)
-    for positives, negatives in _blocks(is_positive, folds):
+    for fold in np.unique(folds):
+        positives, negatives = (np.flatnonzero((folds == fold) & (is_positive == side)) for side in (True, False))
         close = np.abs(ages[positives, None] - ages[negatives]) <= YEARS
         won = close * (np.sign(scores[positives, None] - scores[negatives]) + 1) / 2
         for total, table in ((wins, won), (pairs, close)):

@@ -1,6 +1,8 @@
 """Reading and auditing a study's data. Needs neither Ray nor torch."""
 
+import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from dfu_ray.data.dataset import Dataset, Finding
 from dfu_ray.data.demo import demo_folder
 from dfu_ray.data.folds import outer_folds
 from dfu_ray.data.read import read_labelled
+from dfu_ray.data.stamp import stamp_of
 from dfu_ray.errors import InputError
 from dfu_ray.spec import StudySpec
 
@@ -19,12 +22,24 @@ class Prepared:
     data: Dataset
     test: Dataset | None
     folds: np.ndarray
+    #: The files that manifests list, and the data's stamp if it has one.
+    listed: list[str]
+    stamp: str | None
+
+    @cached_property
+    def fingerprints(self) -> list[str]:
+        return [part.fingerprint() for part in (self.data, self.test) if part]
 
 
 def prepare(spec: StudySpec) -> Prepared:
-    data, test = hold_back_test(read_labelled(spec.data or [demo_folder()], spec))
+    read_at, whole = time.time(), read_labelled(spec.data or [demo_folder()], spec)
+    # A manifest's thermograms are loaded by now, and their paths gone.
+    from_manifest = "manifest" in whole.layout
+    listed = list(map(str, whole.samples["item"])) if from_manifest and whole.kind == "photographs" else []
+    stamp = None if from_manifest and not listed else stamp_of(spec.data, listed, read_at)
+    data, test = hold_back_test(whole)
     folds = outer_folds(data, spec.folds, spec.seed)
-    return Prepared(note_shortcuts(data, folds), test, folds)
+    return Prepared(note_shortcuts(data, folds), test, folds, listed, stamp)
 
 
 def audit(spec: StudySpec) -> dict[str, Any]:

@@ -57,7 +57,8 @@ class Ready:
     @property
     def key(self) -> str:
         return digest(
-            study_key(self.spec, self.prepared), {name: encoder.key for name, encoder in self.encoders.items()}
+            study_key(self.spec, self.prepared.fingerprints),
+            {name: encoder.key for name, encoder in self.encoders.items()},
         )
 
 

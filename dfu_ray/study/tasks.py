@@ -7,7 +7,6 @@ from dfu_ray.data.layouts.part_b import tasks_in
 from dfu_ray.engine.engine import Engine
 from dfu_ray.report.view import View
 from dfu_ray.spec import StudySpec
-from dfu_ray.store.files import digest
 from dfu_ray.store.results import Results
 from dfu_ray.store.run_folder import check_free, claim
 from dfu_ray.study.prepare import prepare
@@ -20,8 +19,8 @@ def run_tasks(study: StudySpec, out: Path) -> tuple[dict[str, View], Counter[str
     check_free(out)
     folders = tasks_in(study.data[0]) if len(study.data) == 1 else {}
     specs = {task: study.but(data=folder) for task, folder in folders.items()} if len(folders) > 1 else {"": study}
-    prepared = {task: prepare(spec) for task, spec in specs.items()}
-    unfinished = [task for task in specs if not is_sealed(out / task, specs[task], prepared[task])]
+    prepared = {task: prepare(spec) for task, spec in specs.items() if not is_sealed(out / task, spec)}
+    unfinished = [task for task in prepared if not is_sealed(out / task, specs[task], prepared[task])]
     ran, machines = Counter[str](), 0
     if unfinished:
         from dfu_ray.study.steps import carry_out, get_ready
@@ -38,6 +37,6 @@ def run_tasks(study: StudySpec, out: Path) -> tuple[dict[str, View], Counter[str
     if "" not in views:
         from dfu_ray.report.draw import draw_tasks
 
-        with claim(out, digest([study_key(specs[task], prepared[task]) for task in specs])):
+        with claim(out, study_key(study, [view.data["fingerprint"] for view in views.values()])):
             draw_tasks(out, views)
     return views, ran, machines

@@ -52,3 +52,15 @@ def test_the_users_folds_are_kept_unless_they_divide_a_group(tmp_path):
     assert prepared(tmp_path, table().assign(fold=np.arange(60) // 20)).folds.tolist() == [1] * 20 + [2] * 20 + [3] * 20
     with pytest.raises(InputError, match="divides the groups p0-000"):
         prepared(tmp_path, table().assign(fold=np.arange(60) % 2))
+
+
+def test_thousands_of_uneven_groups_are_dealt_evenly():
+    rng = np.random.default_rng(0)
+    groups = rng.integers(0, 4000, 12000)
+    y = (groups % 3 == 0).astype(int)
+    y[np.unique(groups, return_index=True)[1][:5]] = 2
+    folds = deal(y, groups, 5, 0)
+    counts = np.array([np.bincount(y[folds == fold]) for fold in range(1, 6)])
+    assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
+    assert (np.ptp(counts, axis=0) <= 0.02 * counts.mean(axis=0)).all()
+    assert np.array_equal(folds, deal(y, groups, 5, 0)) and not np.array_equal(folds, deal(y, groups, 5, 1))

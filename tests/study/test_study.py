@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 
 from dfu_ray import InputError, Model, Range, Recipe, Study
+from dfu_ray.data.stamp import stamp_of
 from dfu_ray.heads.logistic import LogisticClassifier
 from dfu_ray.spec import HEADS, SELECTORS
 from dfu_ray.stats.metrics import METRICS
 from dfu_ray.store.results import Results
 from dfu_ray.study.presets import ckb_search
-from tests.samples import QUICK, photo_set, picture, save, table, table_file
+from tests.samples import QUICK, photo_set, picture, save, table, table_file, write_rows
 
 pytestmark = pytest.mark.usefixtures("without_ray", "without_figures")
 
@@ -241,3 +242,25 @@ def test_mistakes_are_named_before_anything_is_written(tmp_path, settings, messa
     with pytest.raises(InputError, match=message):
         study(tmp_path, **settings).run()
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("change", ["a picture", "one more", "the manifest's picture"])
+def test_untouched_data_is_not_read_again_and_any_change_is_seen(change, tmp_path, tiny_encoder, monkeypatch):
+    monkeypatch.setattr("dfu_ray.data.stamp._TICK_SECONDS", -1)
+    data = photos = photo_set(tmp_path / "photos", patients=5)
+    if "manifest" in change:
+        rows = [[file.relative_to(tmp_path), file.parent.name] for file in photos.glob("*/*")]
+        data = write_rows(tmp_path / "list.csv", [["image", "label"], *rows])
+    ours = study(tmp_path, data=data, encoders=[tiny_encoder], trials=0)
+    ours.run()
+    with monkeypatch.context() as patch:
+        patch.delattr("dfu_ray.study.tasks.prepare")
+        assert not ours.run().ran
+    save(picture(999), photos / "healthy" / ("pat99_0.png" if change == "one more" else "pat0_0.png"))
+    assert ours.run().ran["fit"]
+
+
+def test_data_that_is_still_being_written_gets_no_stamp(tmp_path):
+    file = table_file(tmp_path / "t.csv")
+    written = file.stat().st_ctime
+    assert stamp_of([file], [], written + 1) is None and stamp_of([file], [], written + 3) == stamp_of([file], [])
