@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -88,8 +89,12 @@ class Model:
         try:
             index = json.loads((folder / "model.json").read_bytes())
             check_format(index["format"], MODEL_FORMAT, folder)
-            members = [_load_member(folder, entry) for entry in index["members"]]
-            encoders = {name: _load_encoder(folder, entry) for name, entry in index["encoders"].items()}
+            # The weights are checked while torch and timm load.
+            with ThreadPoolExecutor(1) as pool:
+                files = {entry["file"] for entry in index["encoders"].values()}
+                checksums = {file: pool.submit(file_digest, folder / file) for file in files}
+                members = [_load_member(folder, entry) for entry in index["members"]]
+                encoders = {name: _load_encoder(folder, entry, checksums) for name, entry in index["encoders"].items()}
             return cls(index["about"], members, encoders)
         except InputError:
             raise
@@ -135,9 +140,9 @@ def _load_member(folder: Path, entry: dict[str, Any]) -> Member:
     return Member(entry["encoder"], entry["features"], Predictor.restore(record), Calibration(**entry["calibration"]))
 
 
-def _load_encoder(folder: Path, entry: dict[str, Any]) -> "ImageEncoder":
+def _load_encoder(folder: Path, entry: dict[str, Any], checksums: dict[str, Future[str]]) -> "ImageEncoder":
     from dfu_ray.encoders.weights import ImageEncoder
 
-    if file_digest(file := folder / entry["file"]) != entry["checksum"]:
+    if checksums[entry["file"]].result() != entry["checksum"]:
         raise ValueError(f"{entry['file']} is altered")
-    return replace(ImageEncoder(**entry), file=file, options=tuple(entry.get("options", ())))
+    return replace(ImageEncoder(**entry), file=folder / entry["file"], options=tuple(entry.get("options", ())))

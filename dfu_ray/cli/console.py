@@ -1,6 +1,8 @@
 """What the commands print, and how they end."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import shlex
@@ -24,6 +26,9 @@ def plain_errors() -> Iterator[None]:
     """End with a message and no traceback, for whatever the user can mend."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing torch and timm makes millions of objects that live to the end. Collecting among them takes a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         yield
     except InputError as error:

@@ -1,24 +1,23 @@
 """Running frozen timm models over pictures."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import timm
 import torch
 from torch import Tensor
 
 from dfu_ray.data.images import decode, square
 from dfu_ray.encoders.blocks import at_output, block_before
+from dfu_ray.encoders.building import build
 from dfu_ray.encoders.names import DEEP_BLOCKS, blocks_left_out
-from dfu_ray.encoders.weights import Weights, WeightsUnavailable, is_resizable
-from dfu_ray.hardware import pick_device, reduced_precision, resident, trim_memory
+from dfu_ray.encoders.weights import Weights
+from dfu_ray.hardware import has_bfloat16, pick_device, reduced_precision, resident, trim_memory
 from dfu_ray.store.records import Record
 
 if TYPE_CHECKING:
@@ -28,28 +27,6 @@ if TYPE_CHECKING:
 _BATCH = {"cpu": 8, "cuda": 64}
 
 Options = tuple[str, ...]
-
-
-def _build(encoder: "ImageEncoder", weights: Weights) -> Any:
-    settings = {"num_classes": 0} | ({"img_size": encoder.side} if is_resizable(encoder.model) else {})
-    with warnings.catch_warnings(action="ignore"):  # The arrays may be read-only, and nothing writes to them.
-        # MoCo's fc is a projection head of two layers, which timm would not recognise as the classifier to drop.
-        state = {
-            name: torch.from_numpy(one) for name, one in weights.items() if not name.startswith(("fc.0.", "fc.2."))
-        }
-    try:
-        overlay = {"state_dict": state.copy()}
-        model = timm.create_model(encoder.model, pretrained=True, pretrained_cfg_overlay=overlay, **settings)
-    except (RuntimeError, KeyError) as error:
-        reason = " ".join(str(error).split())[:200]
-        raise WeightsUnavailable(f"{encoder.file} does not hold weights for {encoder.model}: {reason}") from None
-    # timm has copied the weights. The matrices, which are nearly all of a transformer, go back to the shared memory.
-    for name, parameter in model.named_parameters():
-        if parameter.ndim == 2 and name in state and torch.equal(parameter, state[name]):
-            parameter.data = state[name]
-    for config in (model.pretrained_cfg, model.default_cfg):
-        config.pop("state_dict", None)
-    return model
 
 
 def _flat(output: Tensor) -> Tensor:
@@ -66,7 +43,7 @@ class Embedder:
 
     def __init__(self, encoder: "ImageEncoder", weights: Weights, device: torch.device, reduced: bool = True) -> None:
         with torch.random.fork_rng([]):
-            self.model = _build(encoder, weights).eval().to(device, memory_format=torch.channels_last)
+            self.model = build(encoder, weights).eval().to(device, memory_format=torch.channels_last)
         self.device, self.reduced, self.batch = device, reduced, _BATCH.get(device.type, 8)
         self.mean, self.std = (255 * torch.tensor(v, device=device)[:, None, None] for v in (encoder.mean, encoder.std))
 
@@ -104,11 +81,15 @@ class Embedder:
         """n x tokens x width, from n x side x side x 3 bytes."""
         return self.read(pixels, [()])[()]
 
-    def read(self, pixels: np.ndarray, wanted: Collection[Options]) -> dict[Options, np.ndarray]:
-        """The embeddings under each set of options."""
+    def read(self, pixels: np.ndarray, wanted: Collection[Options], exact: bool = True) -> dict[Options, np.ndarray]:
+        """The embeddings under each set of options.
+
+        Kernels differ by batch size, so every batch is filled up, and an embedding never depends on its companions.
+        In float32 they would change only its last digit, which those who need it not `exact` may allow.
+        """
         while True:
-            # Kernels differ by batch size, so every batch is full: an embedding never depends on its companions.
-            padded = np.concatenate([pixels, np.zeros((-len(pixels) % self.batch, *pixels.shape[1:]), np.uint8)])
+            blanks = -len(pixels) % self.batch if exact or has_bfloat16(self.device) else 0
+            padded = np.concatenate([pixels, np.zeros((blanks, *pixels.shape[1:]), np.uint8)])
             try:
                 with torch.no_grad(), reduced_precision(self.device, self.reduced):
                     parts = [self._views(batch, wanted) for batch in torch.from_numpy(padded).split(self.batch)]
@@ -119,7 +100,9 @@ class Embedder:
                 self.batch //= 2
 
 
-def embed(encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weights: Weights) -> Record:
+def embed(
+    encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weights: Weights, exact: bool = True
+) -> Record:
     """Each encoder's embeddings, under its key. A picture is decoded once for all, and the models stay loaded."""
     # The largest first, while there is most room for the copy that loading makes.
     for encoder, content in sorted(
@@ -135,7 +118,7 @@ def embed(encoders: Sequence["ImageEncoder"], pictures: Sequence[bytes], *weight
             wanted[resident[encoder.network_key]][encoder.options] = encoder.key
         for pixels in _batches(pictures, side, max(model.batch for model in wanted)):
             for model, keys in wanted.items():
-                for options, values in model.read(pixels, keys).items():
+                for options, values in model.read(pixels, keys, exact).items():
                     embeddings[keys[options]].append(values)
     return Record({key: np.concatenate(parts) for key, parts in embeddings.items()})
 

@@ -51,10 +51,8 @@ def embed_all(data: Dataset, encoders: dict[str, "ImageEncoder"]) -> dict[str, F
     from dfu_ray.hardware import free_memory
 
     weights, items = [encoder.weights() for encoder in encoders.values()], data.samples["item"].tolist()
-    shards = [
-        embed(list(encoders.values()), [picture_of(item) for item in items[start : start + _SHARD]], *weights).arrays
-        for start in range(0, len(items), _SHARD)
-    ]
+    pictures = ([picture_of(item) for item in items[at : at + _SHARD]] for at in range(0, len(items), _SHARD))
+    shards = [embed(list(encoders.values()), shard, *weights, exact=False).arrays for shard in pictures]
     free_memory()
     return {
         name: Features.of_tokens(name, np.concatenate([shard[encoder.key] for shard in shards]))

@@ -1,5 +1,6 @@
 """The study's one Ray Train worker group, whose workers pull jobs until the study ends."""
 
+import gc
 import os
 import pickle
 import threading
@@ -38,12 +39,16 @@ class Failure:
 def _warm_up(threads: int) -> None:
     # oneDNN keeps a kernel for each matrix shape that it meets, and a search meets thousands.
     os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = os.environ["LRU_CACHE_CAPACITY"] = "128"
+    # Collecting among the objects of these imports would take a second, and again at every full collection.
+    gc.disable()
     import torch
     from threadpoolctl import threadpool_limits
 
     import dfu_ray.fitting.stages  # noqa: F401
     from dfu_ray.hardware import reuse_memory
 
+    gc.freeze()
+    gc.enable()
     reuse_memory()
     threadpool_limits(threads)
     torch.set_num_threads(threads)

@@ -90,6 +90,8 @@ def test_an_embedding_does_not_depend_on_its_companions(tiny_encoder):
         files.append(buffer.getvalue())
     together, alone = (embed([encoder], some, encoder.weights()).arrays[encoder.key] for some in (files, files[9:10]))
     assert np.array_equal(together[9:10], alone)
+    quick = embed([encoder], files[9:10], encoder.weights(), exact=False).arrays[encoder.key]
+    np.testing.assert_allclose(quick, alone, atol=1e-6)
 
 
 def test_mistakes_are_named_and_never_give_random_weights(tmp_path, tiny_encoder, monkeypatch):
@@ -105,6 +107,7 @@ def test_mistakes_are_named_and_never_give_random_weights(tmp_path, tiny_encoder
         f"resnet18={tmp_path / 'gone.pth'}": "no checkpoint",
         f"resnet18={tmp_path / 'notes.pth'}": "not a checkpoint",
         tiny_encoder.replace("test_resnet=", "resnet18="): "does not hold weights for resnet18",
+        tiny_encoder.replace("test_resnet=", "dla34="): "does not hold weights for dla34",
     }.items():
         with pytest.raises(InputError, match=message):
             resolve(name)
