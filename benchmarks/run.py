@@ -33,9 +33,9 @@ BENCHMARKS = [
     Benchmark("search", "60 recipes x 5 folds", "search_ours", {"search_optuna": OPTUNA, "search_tune": TUNE}, 1),
     Benchmark("search_default", "6 searches x 24 trials", "nested_ours", {"nested_optuna": OPTUNA}, 1),
     Benchmark("ckb_fit", "500 rows", "ckb_ours", {"ckb_plain": PLAIN}, 3),
-    Benchmark("ckb_fit", "8000 rows", "ckb_ours", {"ckb_plain": PLAIN}, 3),
-    Benchmark("gates", "2 selectors x 5 folds", "gates_ours", {"gates_plain": PLAIN}, 3),
-    Benchmark("encode", "546 small crops", "encode_ours", {"encode_timm": TIMM}, 1),
+    Benchmark("ckb_fit", "8000 rows", "ckb_ours", {"ckb_plain": PLAIN}, 1),
+    Benchmark("gates", "2 selectors x 5 folds", "gates_ours", {"gates_plain": PLAIN}, 1),
+    Benchmark("encode", "273 small crops", "encode_ours", {"encode_timm": TIMM}, 1),
     Benchmark("encode", "48 photos of 12 megapixels", "encode_ours", {"encode_timm": TIMM}, 1),
     Benchmark("tables", "3 encoders x 2 heads", "tables_ours", {"tables_every_epoch": PAPERS_WAY}, 1),
 ]
@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="run only these benchmarks")
     parser.add_argument("--photos", type=Path, default=DATA / "azh", help="the AZH wound photographs")
     parser.add_argument("--thermograms", type=Path, default=DATA / "inaoe", help="the Plantar Thermogram Database")
-    parser.add_argument("--repeats", type=int, help="for every benchmark; by default 3 for the quick ones, else 1")
+    parser.add_argument("--repeats", type=int, help="for every benchmark; by default 3 for the quickest, else 1")
     parser.add_argument("--json", type=Path, help="write the results here")
     options = parser.parse_args()
     if strangers := set(options.names) - {benchmark.name for benchmark in BENCHMARKS}:

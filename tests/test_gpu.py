@@ -26,7 +26,13 @@ def test_embeddings_agree_with_the_cpus_in_full_precision(model, tmp_path):
 
 @needs_gpu
 @pytest.mark.parametrize(
-    "head", [CKBClassifier(), CKBClassifier(pooling="logmeanexp", tokens=[0, 1] * 32), MLPClassifier()]
+    "head",
+    [
+        CKBClassifier(),
+        CKBClassifier(pooling="logmeanexp", tokens=[0, 1] * 32),
+        CKBClassifier(start="clusters", unit_contrast=1, sample_contrast=1),
+        MLPClassifier(),
+    ],
 )
 def test_held_out_scores_agree_with_the_cpus(head):
     X, y = make_classification(2000, 64, n_informative=20, random_state=0)

@@ -11,6 +11,7 @@ import pandas as pd
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.encoders.angiosomes import angiosome_table, reference_table
 from dfu_ray.encoders.patterns import pattern_table
+from dfu_ray.errors import InputError
 from dfu_ray.store.files import digest
 
 
@@ -61,6 +62,8 @@ def column_names(encoder: str, columns: Iterable[int]) -> list[str]:
 
 
 def _covariate_table(data: Dataset, _: float) -> pd.DataFrame:
+    if data.covariates.columns.empty:
+        raise InputError("The model needs covariates. Give them in a manifest, or in a sheet beside the class folders.")
     return pd.get_dummies(data.covariates, prefix_sep="=", dtype=float)
 
 

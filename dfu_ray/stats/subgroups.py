@@ -23,7 +23,8 @@ def subgroups(values: pd.Series) -> pd.Series:
         counts = names[values.notna()].value_counts()
         order = counts.index[counts >= FEWEST][:MOST_LEVELS]
         names = names.where(names.isin(order), "(other)")
-    return names.where(values.notna(), "(missing)").astype(pd.CategoricalDtype([*order, "(other)", "(missing)"]))
+    levels = list(dict.fromkeys([*order, "(other)", "(missing)"]))
+    return names.where(values.notna(), "(missing)").astype(pd.CategoricalDtype(levels))
 
 
 def auc_within_folds(y: np.ndarray, p: np.ndarray, folds: np.ndarray) -> float:

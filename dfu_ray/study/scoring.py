@@ -28,12 +28,14 @@ def _uses_covariates(encoders: Sequence[object]) -> bool:
 
 
 def describe(recipes: Sequence[Recipe]) -> str:
-    return "; ".join(recipe.but(encoder=short_name(str(recipe.encoder))).describe() for recipe in recipes)
+    each = "; ".join(recipe.but(encoder=short_name(str(recipe.encoder))).describe() for recipe in recipes)
+    return f"the mean of: {each}" if len(recipes) > 1 else each
 
 
 def _curves(work: Work, row: str, nest: Nest, outcome: Outcome) -> pd.DataFrame:
-    """Loss, accuracy and sparsity by epoch, of the first recipe's head and selector."""
-    recipe, records = outcome.recipes[0], {"head": outcome.fits[0]}
+    """Loss, accuracy and sparsity by epoch, of the first recipe whose head has them, or else the first."""
+    recipe, fit = min(zip(outcome.recipes, outcome.fits, strict=True), key=lambda one: not one[1].section("history"))
+    records = {"head": fit}
     if recipe.selector != "none":
         records["selector"] = work.lab.ranking(recipe, nest.outer)
     curves = [

@@ -30,6 +30,8 @@ def test_a_sheet_beside_the_class_folders_gives_covariates(tmp_path, dialect):
         ([[*ROWS, ["D/1_0", "5", "61", "1"]]], "different values"),
         ([ROWS, ROWS], "same pictures"),
         ([ROWS[:1]], "no rows"),
+        ([[["item", "price"], ["gauze", "2"]]], "it has item, price"),
+        ([[ROWS[0], ["gone", "1", "2", "1"]]], "none of the pictures"),
     ],
 )
 def test_an_ambiguous_sheet_is_named_and_left_out(tmp_path, sheets, cause):

@@ -9,15 +9,21 @@ import pytest
 from dfu_ray import Model
 from dfu_ray.report.draw import draw
 
-ARCHIVES = sorted(Path(__file__).parent.glob("format-*.zip"))
+RUNS = [
+    *((1, name, "table.csv") for name in ("ckb", "mlp", "svm")),
+    (1, "thermograms", "feet/manifest.csv"),
+    (2, "thermograms", "feet/manifest.csv"),
+    (2, "photographs", "photos"),
+]
 
 
 @pytest.mark.usefixtures("without_figures")
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.stem)
-@pytest.mark.parametrize("name", ["ckb", "mlp", "svm", "thermograms"])
-def test_a_stored_run_opens_whole(archive, name, tmp_path):
-    shutil.unpack_archive(archive, tmp_path)
-    run, data = tmp_path / name, tmp_path / ("feet/manifest.csv" if name == "thermograms" else "table.csv")
-    pd.testing.assert_frame_equal(Model.load(run).predict(data), pd.read_csv(run / "expected.csv"), check_dtype=False)
+@pytest.mark.parametrize(("version", "name", "data"), RUNS)
+def test_a_stored_run_opens_whole(version, name, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("dfu_ray.hardware.has_bfloat16", lambda device: False)
+    shutil.unpack_archive(Path(__file__).with_name(f"format-{version}.zip"), tmp_path)
+    run, slack = tmp_path / name, 1e-3 if name == "photographs" else 1e-8
+    predicted, expected = Model.load(run).predict(tmp_path / data), pd.read_csv(run / "expected.csv")
+    pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, atol=slack)
     stored = pd.read_csv(run / "tables" / "comparison.csv")
     pd.testing.assert_frame_equal(draw(run).comparison, stored, check_dtype=False)

@@ -264,3 +264,29 @@ def test_data_that_is_still_being_written_gets_no_stamp(tmp_path):
     file = table_file(tmp_path / "t.csv")
     written = file.stat().st_ctime
     assert stamp_of([file], [], written + 1) is None and stamp_of([file], [], written + 3) == stamp_of([file], [])
+
+
+def test_the_searched_row_and_its_model_average_trials_that_add_to_each_other(tmp_path):
+    data = table_file(tmp_path / "t.csv", rows=120, classes=tuple("abc"), signal=4)
+    space = {"head": "logistic", "columns": ["x0", "x1", "x2"]}
+    one, several = (
+        study(tmp_path, data=data, out=tmp_path / str(most), space=space, trials=12, round_size=12, ensemble=most).run()
+        for most in (1, 3)
+    )
+    accuracy = [result.views[""].scores.loc[("searched", "accuracy"), "mean"] for result in (one, several)]
+    assert accuracy[1] > accuracy[0] + 0.1 and several.views[""].facts["model"]["recipe"].startswith("the mean of")
+    assert [len(Model.load(result.out).members) > 1 for result in (one, several)] == [False, True]
+    assert (Model.load(several.out).predict(data)["predicted"] == pd.read_csv(data)["label"]).mean() > 0.9
+
+
+def test_covariates_beside_the_folders_join_the_features_and_prediction_asks_for_them(tmp_path, tiny_encoder):
+    photos = photo_set(tmp_path / "photos", patients=6)
+    rows = [[file.name, 30 + at % 9, "fm"[at % 2]] for at, file in enumerate(sorted(photos.glob("*/*")))]
+    write_rows(photos / "patients.csv", [["image", "age", "sex"], *rows])
+    both = {"with covariates": Recipe(encoder=f"{tiny_encoder}+covariates", head="logistic")}
+    model = Model.load(study(tmp_path, data=photos, rows=both, trials=0).run().out)
+    assert model.members[0].features[-3:] == ["age", "sex=f", "sex=m"] and len(model.predict(photos)) == 24
+    by_sex = pd.read_csv(tmp_path / "run" / "tables" / "by_subgroup.csv").query("covariate == 'sex'")
+    assert by_sex["samples"].tolist() == [12, 12]
+    with pytest.raises(InputError, match="needs covariates"):
+        model.predict(photos / "ulcer")

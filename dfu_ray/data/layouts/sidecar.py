@@ -12,19 +12,21 @@ from dfu_ray.errors import InputError, listed
 from dfu_ray.spec import Reading
 
 
-def _by_picture(path: Path, pictures: pd.Series, reading: Reading) -> pd.DataFrame | None:
-    """The sheet's covariates for each of the pictures that it names; None if it is about something else."""
+def _by_picture(path: Path, pictures: pd.Series, reading: Reading) -> pd.DataFrame:
+    """The sheet's covariates for each of the pictures that it names."""
     sheet = sheets.read_sheet(path)
     name, columns = name_column(sheet, reading), covariate_columns(sheet, reading)
     if not name or not columns:
-        return None
+        raise InputError(f"That takes a column `image` and one such as `age`; it has {listed(sheet.columns)}.")
     finder = Finder(path, set(pictures).__contains__)
     files = pd.Series({line: finder.find(line, text) for line, text in sheet[name].dropna().items()}, dtype=object)
     lines = covariate_values(sheet[columns]).assign(_file=files)[lambda lines: lines["_file"].isin(pictures)]
     lines = lines.drop_duplicates()
     if len(twice := lines["_file"][lines["_file"].duplicated()]):
         raise InputError(f"{path.name} gives different values for {listed([file.name for file in twice])}.")
-    return lines.set_index("_file") if len(lines) else None
+    if lines.empty:
+        raise InputError(f"Its column {name} names none of the pictures.")
+    return lines.set_index("_file")
 
 
 def with_covariates(data: Dataset, root: Path, files: list[Path], reading: Reading) -> Dataset:
@@ -32,8 +34,7 @@ def with_covariates(data: Dataset, root: Path, files: list[Path], reading: Readi
     found = {}
     for path in (file for file in files if file.parent == root and file.suffix.lower() in sheets.SUFFIXES):
         try:
-            if (table := _by_picture(path, data.samples["item"], reading)) is not None:
-                found[path.name] = table
+            found[path.name] = _by_picture(path, data.samples["item"], reading)
         except InputError as error:
             data = data.noting("covariates", f"No covariates were taken from {path.name}.", False, str(error))
     if not found:
