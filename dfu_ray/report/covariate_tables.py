@@ -69,7 +69,7 @@ def _at_similar_age(view: View, rows: list[str]) -> Iterator[Table]:
     shown = table[["row", "pairs", "positives", "negatives"]].rename(columns=str.capitalize)
     caption = (
         f"AUC among pairs of a positive and a negative that share a fold and are at most {YEARS} years apart, with a "
-        "95% bootstrap over groups. A model that had learnt nothing but age would score little above 0.5."
+        "95% bootstrap over groups. Age differs a little even within these pairs: compare with the covariates' row."
     )
     if paired < len(view.folds):
         caption += f" The pairs come from a random {paired:,} of the samples."
