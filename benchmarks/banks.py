@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.stats import t
 from sklearn.preprocessing import StandardScaler
 
 from dfu_ray.data.folds import Split, deal, splits_of
@@ -19,7 +20,6 @@ from dfu_ray.data.read import read_labelled
 from dfu_ray.encoders.table import USUAL, embed_all, image_encoders
 from dfu_ray.fitting.predictor import make
 from dfu_ray.spec import Reading
-from dfu_ray.stats.intervals import corrected_interval
 from dfu_ray.stats.metrics import measure
 
 SEEDS, FOLDS, RARE_SHARE = 3, 5, 0.2
@@ -89,8 +89,9 @@ def _over_folds(work: Any, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> 
 
 
 def _with_interval(by_fold: pd.Series) -> str:
-    """The mean, and the mean over the seeds of the corrected interval's ends."""
-    low, high = np.mean([corrected_interval(one.to_numpy()) for _, one in by_fold.groupby("seed")], axis=0)
+    """The mean, and the mean over the seeds of the ends of Nadeau and Bengio's interval."""
+    error = by_fold.groupby("seed").std().mean() * np.sqrt(1 / FOLDS + 1 / (FOLDS - 1))
+    low, high = t.interval(0.95, FOLDS - 1, by_fold.mean(), error) if error else (0, 0)
     return f"{by_fold.mean():+.3f} ({low:+.2f} to {high:+.2f})"
 
 

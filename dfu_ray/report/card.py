@@ -30,13 +30,13 @@ def model_card(view: View) -> str:
             f"Made by dfu-ray {view.facts['versions']['dfu-ray']}.",
         ],
         f"Cross-validated figures of the row {as_markdown(model['row'])}": [
-            f"{NAMES[metric]}: {figure_of(view, model['row'], metric)}" for metric in view.by_fold.columns
+            f"{NAMES[metric]}: {figure_of(view, model['row'], metric)}" for metric in view.metrics
         ],
         "Limits": [
             "Its probabilities assume "
             + ("equally common classes." if model.get("balanced") else "the class shares of the training data."),
             "Other clinics, cameras and skin tones may give other figures. Measure them with dfu-ray evaluate.",
-            *cautions(View(view.results, anonymous=True)),
+            *cautions(View(view.results, hide_patients=True)),
         ],
         "Privacy": [private],
     }

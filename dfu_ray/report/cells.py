@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 NAMES = {
@@ -28,10 +29,14 @@ def with_sd(mean: float, sd: float, digits: int = 3) -> str:
     return ABSENT if pd.isna(mean) else f"{mean:.{digits}f} ± {sd:.{digits}f}"
 
 
+def span(line: Any) -> str:
+    """An interval, rounded outwards so that it never shrinks to a point or past its own estimate."""
+    low, high = np.floor(round(1000 * line["ci_low"], 6)), np.ceil(round(1000 * line["ci_high"], 6))
+    return f"{number(low / 1000)} to {number(high / 1000)}"
+
+
 def with_interval(line: Any, centre: str = "mean") -> str:
-    if pd.isna(line[centre]):
-        return ABSENT
-    return f"{number(line[centre])} ({number(line['ci_low'], 2)} to {number(line['ci_high'], 2)})"
+    return ABSENT if pd.isna(line[centre]) else f"{number(line[centre])} ({span(line)})"
 
 
 def p_value(p: float) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from dfu_ray.report.cells import NAMES, number, p_value, with_interval
 from dfu_ray.report.tables import Table
 from dfu_ray.report.view import MAIN_METRIC, View
+from dfu_ray.stats.comparison import Scorer, compare
 from dfu_ray.stats.metrics import by_class
 
 _HARDEST = 15
@@ -34,12 +35,11 @@ def _scope(view: View) -> str:
 
 
 def comparison_table(view: View, metrics: Sequence[str] | None = None) -> Table:
-    headings = {metric: NAMES[metric] for metric in metrics or view.by_fold.columns}
+    headings = {metric: NAMES[metric] for metric in metrics or view.metrics}
     scores = view.scores.reindex(pd.MultiIndex.from_product([view.rows(), list(headings)]))
     shown = scores.apply(with_interval, axis=1).unstack().loc[view.rows(), list(headings)].rename(columns=headings)
     caption = (
-        f"Held-out results: the mean over {view.folds['fold'].nunique()} folds, with its corrected 95% interval. "
-        f"{_scope(view)}"
+        f"Held-out results: the mean over {view.folds['fold'].nunique()} folds, with its 95% interval. {_scope(view)}"
     )
     if prevalence := view.facts["settings"]["prevalence"]:
         caption += f" PPV and NPV are for a prevalence of {prevalence:g}."
@@ -57,9 +57,7 @@ def tests_table(view: View) -> Table:
             "p (Holm)": tests["p_holm"].map(p_value),
         }
     )
-    caption = (
-        f"Each row against the baseline, {view.facts['baseline']}, on the same folds: the corrected paired t test."
-    )
+    caption = f"Each row against the baseline, {view.facts['baseline']}, on the same folds, by a paired test."
     return Table(
         "tests", caption, tests, shown, {(int(at), "p (Holm)") for at in np.flatnonzero(tests["p_holm"] < 0.05)}
     )
@@ -99,11 +97,12 @@ def winners_table(view: View) -> Table:
     return Table("winners", caption, winners, winners.rename(columns=str.capitalize))
 
 
-def outside_table(comparison: pd.DataFrame, predictions: pd.DataFrame) -> Table:
+def outside_table(row: str, scorer: Scorer, predictions: pd.DataFrame) -> Table:
+    comparison = compare({row: scorer.score(predictions)})
     values = [with_interval(line) for _, line in comparison.iterrows()]
     caption = (
         f"The model on {len(predictions)} samples in {predictions['group'].nunique()} groups that it never saw, "
-        "with 95% intervals from a bootstrap over groups."
+        "with 95% intervals that allow for the groups."
     )
     return Table(
         "test", caption, comparison, pd.DataFrame({"Metric": comparison["metric"].map(NAMES), "Value": values})

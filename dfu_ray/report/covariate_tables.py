@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from dfu_ray.report.cells import number, with_interval
 from dfu_ray.report.tables import Table
 from dfu_ray.report.view import View
-from dfu_ray.stats.intervals import draws_of_groups
-from dfu_ray.stats.subgroups import FEWEST, YEARS, auc_at_similar_age, auc_within_folds, interval_of, subgroups
+from dfu_ray.stats.subgroups import FEWEST, YEARS, accuracy, auc_at_similar_age, auc_within_folds, subgroups
 
 # Pairs grow with the square of the samples.
 _MOST_PAIRED = 10_000
@@ -25,11 +23,9 @@ def _held_out(view: View, row: str) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _figures(view: View, predictions: pd.DataFrame) -> dict[str, float]:
     y, predicted, p = view.scorer.arrays(predictions)
-    right = y == predicted
-    draws = [times @ right / times.sum() for times in draws_of_groups(pd.factorize(predictions["group"])[0])]
     area = auc_within_folds(y, p, predictions["fold"].to_numpy())
     counts = {f"n_{name}": (y == at).sum() for at, name in enumerate(view.results.classes)}
-    return {"samples": len(y), "accuracy": right.mean(), **interval_of(np.array(draws)), "auc": area, **counts}
+    return {"samples": len(y), **accuracy(y == predicted, predictions["group"].to_numpy()), "auc": area, **counts}
 
 
 def _by_subgroup(view: View, rows: list[str]) -> Iterator[Table]:
@@ -48,7 +44,7 @@ def _by_subgroup(view: View, rows: list[str]) -> Iterator[Table]:
         shown["Samples by class"] = [", ".join(map(str, line)) for line in table.filter(regex="^n_").to_numpy()]
         shown["Accuracy"] = [with_interval(line, "accuracy") for line in lines]
         caption = (
-            f"Held-out results in each subgroup of {FEWEST} samples or more, with a 95% bootstrap over groups. The "
+            f"Held-out results in each subgroup of {FEWEST} samples or more, with a 95% interval. The "
             f"classes are {', '.join(view.results.classes)}. AUC compares samples of one fold."
         )
         yield Table("by_subgroup", caption, table, shown.assign(AUC=table["auc"].map(number)))
@@ -69,7 +65,7 @@ def _at_similar_age(view: View, rows: list[str]) -> Iterator[Table]:
     shown = table[["row", "pairs", "positives", "negatives"]].rename(columns=str.capitalize)
     caption = (
         f"AUC among pairs of a positive and a negative that share a fold and are at most {YEARS} years apart, with a "
-        "95% bootstrap over groups. Age differs a little even within these pairs: compare with the covariates' row."
+        "95% interval. Age differs a little even within these pairs: compare with the covariates' row."
     )
     if paired < len(view.folds):
         caption += f" The pairs come from a random {paired:,} of the samples."

@@ -40,7 +40,7 @@ def _test_tables(view: View) -> list[Table]:
     predictions = view.results.tables.get("test_predictions")
     if predictions is None:
         return []
-    return [common.outside_table(view.scorer.outside(view.facts["model"]["row"], predictions), predictions)]
+    return [common.outside_table(view.facts["model"]["row"], view.scorer, predictions)]
 
 
 def _sections(view: View, run: Path) -> list[Section]:
@@ -106,7 +106,7 @@ def _subtitle(view: View) -> str:
 def draw(run: Path, anonymous: bool = False) -> View:
     """Tables, figures, the report, the model card and TensorBoard's logs."""
     results = Results.load(run)
-    view = View(results, anonymous or results.facts["anonymous"])
+    view = View(results, anonymous)
     write_csv(view.predictions, run / "predictions.csv")
     write_csv(view.folds, run / "folds.csv")
     write_csv(view.trials, run / "trials.csv", view.synthetic)

@@ -1,9 +1,12 @@
 """The report's sentences: the answer, what weakens it, and the methods that ran."""
 
+from collections.abc import Iterator
+
 from dfu_ray.data.dataset import Finding
-from dfu_ray.report.cells import NAMES, number, p_value
+from dfu_ray.report.cells import NAMES, number, p_value, span
 from dfu_ray.report.view import MAIN_METRIC, View
 from dfu_ray.spec import MAJORITY, SEARCHED
+from dfu_ray.stats.comparison import paired_tests
 
 _FEW_GROUPS = 30
 _METRIC = NAMES[MAIN_METRIC]
@@ -11,7 +14,7 @@ _METRIC = NAMES[MAIN_METRIC]
 
 def figure_of(view: View, row: str, metric: str) -> str:
     line = view.scores.loc[(row, metric)]
-    return f"{number(line['mean'])} (95% interval {number(line['ci_low'], 2)} to {number(line['ci_high'], 2)})"
+    return f"{number(line['mean'])} (95% interval {span(line)})"
 
 
 def _verdict(view: View) -> str:
@@ -45,6 +48,18 @@ def answer(view: View) -> list[str]:
     return sentences
 
 
+def _covariate_findings(view: View) -> Iterator[Finding]:
+    """What the rows with covariates score, unless that is chance."""
+    tests = paired_tests(view.by_row, view.rows("covariates"), view.best, MAIN_METRIC)
+    for test in tests.itertuples():
+        if view.scores.loc[(test.row, MAIN_METRIC), "ci_low"] > 0.5:
+            verdict = "This data does not show that the best model does better."
+            if test.p < 0.05:
+                verdict = "That beats the best model." if test.difference > 0 else "The best model does better."
+            text = f"The row {test.row} has an {_METRIC} of {figure_of(view, test.row, MAIN_METRIC)}. {verdict}"
+            yield Finding("shortcut", text)
+
+
 def cautions(view: View) -> list[str]:
     """What weakens the answer, the gravest first."""
     findings = [Finding(**finding) for finding in view.data["findings"]]
@@ -55,11 +70,7 @@ def cautions(view: View) -> list[str]:
         )
     if view.scores.loc[(view.best, MAIN_METRIC), "ci_low"] <= 0.5:
         findings.append(Finding("chance", f"The best model's interval includes an {_METRIC} of 0.5, which is chance."))
-    for row in view.rows("covariates"):
-        if row != view.best and view.best_of([view.best, row]) == row:
-            findings.append(
-                Finding("shortcut", f"The row {row} does better still: {_METRIC} {figure_of(view, row, MAIN_METRIC)}.")
-            )
+    findings += _covariate_findings(view)
     if view.rows("leaky"):
         findings.append(
             Finding("leak", "Rows marked leaky saw their test subjects while choosing features. They are not results.")
@@ -117,8 +128,10 @@ def methods(view: View) -> str:
             f"sample was called {decision}."
         ),
         _search_methods(view),
-        "Metrics were computed in each fold and averaged. Intervals and paired tests use Nadeau and Bengio's corrected "
-        f"t, with Holm's adjustment over {len(view.tests)} comparison(s) with the baseline.",
+        "Metrics were computed in each fold and averaged. Intervals and paired tests rest on the sampling variance "
+        "between groups (DeLong's for the AUC), doubled because the folds share their training data. Intervals for "
+        "shares are Wilson's. Tests against the baseline also allow for variation between folds, and have Holm's "
+        "adjustment.",
         f"The seed was {settings['seed']} and the data's fingerprint {data['fingerprint']}.",
         f"Software: {', '.join(f'{name} {version}' for name, version in facts['versions'].items())}.",
     ]

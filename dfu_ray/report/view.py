@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from dfu_ray.stats.comparison import Scorer, compare, paired_tests
+from dfu_ray.spec import MAJORITY
+from dfu_ray.stats.comparison import Scorer, Scores, compare, paired_tests
 from dfu_ray.stats.metrics import METRICS
 from dfu_ray.store.results import Results
 
@@ -18,8 +19,13 @@ _TRIAL_COLUMNS = ["row", "search", "trial", "state", "score", "first_fold_score"
 @dataclass(frozen=True)
 class View:
     results: Results
-    #: Leave out every patient's picture and name.
-    anonymous: bool = False
+    #: Whether to be anonymous although the study did not ask for it.
+    hide_patients: bool = False
+
+    @property
+    def anonymous(self) -> bool:
+        """Whether to leave out every picture and name from the data."""
+        return self.hide_patients or self.facts["anonymous"]
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -57,13 +63,17 @@ class View:
         return self.predictions[self.predictions["row"] == row]
 
     @cached_property
-    def by_fold(self) -> pd.DataFrame:
-        return self.scorer.by_fold(self.predictions)
+    def by_row(self) -> dict[str, Scores]:
+        return {row: self.scorer.score(part) for row, part in self.predictions.groupby("row", sort=False)}
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(self.by_row[MAJORITY].by_fold)
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
         """Every row's metrics. A row that could not be run is there without figures, and with a `note`."""
-        table = compare(self.by_fold)
+        table = compare(self.by_row)
         notes = [
             (row, metric, self.facts["rows"][row]["reason"]) for row in self.rows("unavailable") for metric in METRICS
         ]
@@ -92,4 +102,4 @@ class View:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        return paired_tests(self.by_fold, self.rows("model", "covariates"), self.facts["baseline"], MAIN_METRIC)
+        return paired_tests(self.by_row, self.rows("model", "covariates"), self.facts["baseline"], MAIN_METRIC)

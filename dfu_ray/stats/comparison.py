@@ -1,15 +1,14 @@
 """From held-out predictions to the comparison of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from dfu_ray.stats.intervals import LEVEL, bootstrap, corrected_interval, corrected_p, holm
+from dfu_ray.stats.influence import Design, Influence, influences
+from dfu_ray.stats.intervals import CROSS_VALIDATED, Interval, holm, interval, paired_test, predictive_interval
 from dfu_ray.stats.metrics import measure, predictive_values
-
-_BOUNDS = {"mcc": (-1, 1), "log_loss": (0, np.inf)}
 
 
 def prediction_columns(classes: Sequence[str], predicted: np.ndarray, p: np.ndarray) -> dict[str, np.ndarray]:
@@ -18,8 +17,17 @@ def prediction_columns(classes: Sequence[str], predicted: np.ndarray, p: np.ndar
 
 
 @dataclass(frozen=True)
+class Scores:
+    """One row's metrics. `summary` has `mean`, `sd`, `ci_low` and `ci_high` for each."""
+
+    by_fold: pd.DataFrame
+    influences: dict[str, Influence]
+    summary: pd.DataFrame
+
+
+@dataclass(frozen=True)
 class Scorer:
-    """Scores tables that have `label`, `predicted` and each `p_<class>`."""
+    """Scores tables that have `group`, `label`, `predicted` and each `p_<class>`."""
 
     classes: Sequence[str]
     positive: int | None
@@ -30,52 +38,51 @@ class Scorer:
         y, predicted = (pd.Index(self.classes).get_indexer(predictions[name]) for name in ("label", "predicted"))
         return y, predicted, predictions[[f"p_{name}" for name in self.classes]].to_numpy()
 
-    def _measure(self, y: np.ndarray, predicted: np.ndarray, p: np.ndarray) -> dict[str, float]:
-        figures = measure(y, predicted, p, self.positive)
+    def score(self, predictions: pd.DataFrame) -> Scores:
+        """Means over any `fold` column, whose scores are never pooled. Without one, `sd` is the standard error."""
+        crossed = "fold" in predictions
+        folds = predictions["fold"].to_numpy() if crossed else np.zeros(len(predictions))
+        arrays = self.arrays(predictions)
+        by_fold = pd.DataFrame([measure(*_within(arrays, folds == fold), self.positive) for fold in np.unique(folds)])
+        swayed = influences(Design(predictions["group"].to_numpy(), folds), *arrays, self.positive)
+        means = by_fold.mean().to_dict()
+        ends = {name: interval(name, means[name], swayed[name], CROSS_VALIDATED if crossed else 1) for name in means}
         if self.prevalence and self.positive is not None:
-            rates = (np.array(figures[name]) for name in ("sensitivity", "specificity"))
-            values = predictive_values(next(rates), next(rates), self.prevalence)
-            figures |= {name: float(value) for name, value in values.items()}
-        return figures
-
-    def by_fold(self, predictions: pd.DataFrame) -> pd.DataFrame:
-        """A line for each row and fold, a column for each metric. Scores of different folds are never pooled."""
-        parts = predictions.groupby(["row", "fold"], sort=False)
-        figures = {key: self._measure(*self.arrays(part)) for key, part in parts}
-        return pd.DataFrame.from_dict(figures, orient="index").rename_axis(["row", "fold"])
-
-    def outside(self, row: str, predictions: pd.DataFrame) -> pd.DataFrame:
-        """The comparison table for one model on one test set, with a percentile bootstrap over groups."""
-        y, predicted, p = self.arrays(predictions)
-        groups = pd.factorize(predictions["group"])[0]
-        draws = pd.DataFrame(bootstrap(lambda rows: self._measure(y[rows], predicted[rows], p[rows]), groups))
-        low, high = (draws.quantile((1 + side * LEVEL) / 2) for side in (-1, 1))
-        table = pd.DataFrame(
-            {"mean": self._measure(y, predicted, p), "sd": draws.std(), "ci_low": low, "ci_high": high}
-        )
-        return table.reset_index(names="metric").assign(row=row)[["row", "metric", *table.columns]]
+            ends |= _predictive_intervals(means, ends, self.prevalence)
+            # Bayes' rule is not linear, so the mean of the folds' values would not follow from the rates shown.
+            means |= predictive_values(means["sensitivity"], means["specificity"], self.prevalence)
+            by_fold = by_fold.assign(**predictive_values(by_fold.sensitivity, by_fold.specificity, self.prevalence))
+        sd = by_fold.std() if crossed else {name: np.sqrt(one.variance) for name, one in swayed.items()}
+        lines = {name: (mean, sd.get(name, np.nan), *ends[name]) for name, mean in means.items()}
+        summary = pd.DataFrame.from_dict(lines, "index", float, ["mean", "sd", "ci_low", "ci_high"])
+        return Scores(by_fold, swayed, summary.where(summary["mean"].notna(), axis=0))
 
 
-def compare(by_fold: pd.DataFrame) -> pd.DataFrame:
+def _within(arrays: tuple[np.ndarray, ...], chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    y, predicted, p = (array[chosen] for array in arrays)
+    return y, predicted, p
+
+
+def _predictive_intervals(means: dict[str, float], ends: dict[str, Interval], prevalence: float) -> dict[str, Interval]:
+    rates = [(means[name], ends[name]) for name in ("sensitivity", "specificity")]
+    missed, alarmed = ((1 - mean, (1 - high, 1 - low)) for mean, (low, high) in rates)
+    return {
+        "ppv": predictive_interval(rates[0], alarmed, prevalence),
+        "npv": predictive_interval(rates[1], missed, 1 - prevalence),
+    }
+
+
+def compare(rows: Mapping[str, Scores]) -> pd.DataFrame:
     """row, metric, mean, sd, ci_low, ci_high."""
-    lines = [
-        (
-            row,
-            metric,
-            scores.mean(),
-            scores.std(),
-            *np.clip(corrected_interval(scores.to_numpy()), *_BOUNDS.get(metric, (0, 1))),
-        )
-        for row, folds in by_fold.groupby("row", sort=False)
-        for metric, scores in folds.items()
-    ]
-    return pd.DataFrame(lines, columns=["row", "metric", "mean", "sd", "ci_low", "ci_high"])
+    return pd.concat({row: scores.summary for row, scores in rows.items()}, names=["row", "metric"]).reset_index()
 
 
-def paired_tests(by_fold: pd.DataFrame, rows: Sequence[str], against: str, metric: str) -> pd.DataFrame:
-    """Each of `rows` against one row on the same folds, with Holm's adjustment over them all."""
-    scores = by_fold[metric].unstack("row")
-    differences = {row: (scores[row] - scores[against]).to_numpy() for row in rows if row != against}
-    lines = [(row, against, metric, d.mean(), *corrected_interval(d), corrected_p(d)) for row, d in differences.items()]
+def paired_tests(rows: Mapping[str, Scores], tested: Sequence[str], against: str, metric: str) -> pd.DataFrame:
+    """Each of `tested` against one row on the same folds, with Holm's adjustment over them all."""
+    lines = []
+    for row in (row for row in tested if row != against):
+        differences = (rows[row].by_fold[metric] - rows[against].by_fold[metric]).to_numpy()
+        influence = rows[row].influences[metric] - rows[against].influences[metric]
+        lines.append((row, against, metric, differences.mean(), *paired_test(differences, influence)))
     tests = pd.DataFrame(lines, columns=["row", "against", "metric", "difference", "ci_low", "ci_high", "p"])
     return tests.assign(p_holm=holm(tests["p"].to_numpy(float)))

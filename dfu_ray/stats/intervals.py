@@ -1,31 +1,79 @@
-"""Intervals and paired tests for cross-validated scores, and the bootstrap for an outside test set."""
-
-from collections.abc import Callable, Iterator
+"""95% intervals and paired tests, from the groups' influences on a metric."""
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import gammaincinv, ndtri, stdtr, stdtrit
+
+from dfu_ray.stats.influence import Influence
 
 LEVEL = 0.95
-RESAMPLES = 1000
+#: In cross-validation each group also trains the other folds' models, which up to doubles its part in the variance.
+CROSS_VALIDATED = 2.0
+#: Half a group is added that the model gets wholly wrong, so that a perfect score on few groups proves little.
+_UNSEEN = 0.5
+_UPPER = (1 + LEVEL) / 2
+
+Interval = tuple[float, float]
 
 
-def _corrected_error(scores: np.ndarray) -> float:
-    """Nadeau and Bengio's standard error. Folds share training rows, so the plain one is too small."""
-    folds = len(scores)
-    return float(np.sqrt((1 / folds + 1 / (folds - 1)) * scores.var(ddof=1)))
+def _variance(influence: Influence, inflation: float) -> float:
+    return inflation * influence.variance + _UNSEEN * influence.grain**2
 
 
-def corrected_interval(scores: np.ndarray) -> tuple[float, float]:
-    half = stdtrit(len(scores) - 1, (1 + LEVEL) / 2) * _corrected_error(scores)
-    return scores.mean() - half, scores.mean() + half
+def share_interval(share: float, influence: Influence, inflation: float) -> Interval:
+    """Wilson's interval, for as many independent samples as would give the same variance."""
+    samples = (share * (1 - share) + _UNSEEN * influence.grain) / _variance(influence, inflation)
+    k = ndtri(_UPPER) ** 2 / samples
+    centre, half = (share + k / 2) / (1 + k), np.sqrt(k * share * (1 - share) + k**2 / 4) / (1 + k)
+    return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
 
 
-def corrected_p(differences: np.ndarray) -> float:
-    """The two-sided p of the corrected t test that fold-by-fold differences have mean zero."""
-    mean, error = abs(differences.mean()), _corrected_error(differences)
-    if error < 1e-12:
-        return float(mean < 1e-12)
-    return float(2 * stdtr(len(differences) - 1, -mean / error))
+def _loss_interval(loss: float, influence: Influence, inflation: float) -> Interval:
+    """Fay and Feuer's gamma interval, since a mean of losses is positive and skewed."""
+    variance, more = _variance(influence, inflation), loss + _UNSEEN * influence.grain
+    low, high = (
+        gammaincinv(mean**2 / variance, tail) * variance / mean
+        for mean, tail in ((max(loss, 1e-12), 1 - _UPPER), (more, _UPPER))
+    )
+    return min(float(low), loss), max(float(high), more)
+
+
+def interval(metric: str, value: float, influence: Influence, inflation: float) -> Interval:
+    if metric == "log_loss":
+        return _loss_interval(value, influence, inflation)
+    if metric == "mcc":
+        low, high = share_interval((value + 1) / 2, influence * 0.5, inflation)
+        return 2 * low - 1, 2 * high - 1
+    return share_interval(value, influence, inflation)
+
+
+def _least_ratio(above: float, above_low: float, below: float, below_high: float) -> float:
+    """The lower end for the ratio of two independent shares, by Donner and Zou's recovery of their variances."""
+    constant, product = above_low * (2 * above - above_low), above * below
+    if constant < 1e-12:
+        return 0.0
+    return float(constant / (product + np.sqrt(product**2 - constant * below_high * (2 * below - below_high))))
+
+
+def predictive_interval(right: tuple[float, Interval], wrong: tuple[float, Interval], prior: float) -> Interval:
+    """For Bayes' rule. `right` and `wrong` are the rates of a call in a class of share `prior`, and in the other."""
+    (hit, (hit_low, hit_high)), (false, (false_low, false_high)) = right, wrong
+    least, most_inverse = _least_ratio(hit, hit_low, false, false_high), _least_ratio(false, false_low, hit, hit_high)
+    return prior * least / (prior * least + 1 - prior), prior / (prior + (1 - prior) * most_inverse)
+
+
+def paired_test(differences: np.ndarray, influence: Influence) -> tuple[float, float, float]:
+    """The interval of the mean of fold-by-fold differences, and the two-sided p that it is zero.
+
+    Where the folds differ by more than their samples explain, the training is unsteady. That excess is added, with
+    Nadeau and Bengio's correction and Satterthwaite's degrees of freedom.
+    """
+    folds, mean = len(differences), differences.mean()
+    sampling = _variance(influence, CROSS_VALIDATED)
+    excess = max((1 / folds + 1 / (folds - 1)) * differences.var(ddof=1) - sampling, 0)
+    freedom = (sampling + excess) ** 2 / (sampling**2 * influence.grain + excess**2 / (folds - 1))
+    error = np.sqrt(sampling + excess)
+    half = stdtrit(freedom, _UPPER) * error
+    return max(mean - half, -1), min(mean + half, 1), float(2 * stdtr(freedom, -abs(mean) / error))
 
 
 def holm(p: np.ndarray) -> np.ndarray:
@@ -34,17 +82,3 @@ def holm(p: np.ndarray) -> np.ndarray:
     adjusted = np.empty(len(p))
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
     return adjusted
-
-
-def draws_of_groups(groups: np.ndarray, seed: int = 0) -> Iterator[np.ndarray]:
-    """How many times each row is in a draw of the groups with replacement, for many draws."""
-    rng, count = np.random.default_rng(seed), groups.max() + 1
-    for _ in range(RESAMPLES):
-        yield np.bincount(rng.integers(count, size=count), minlength=count)[groups]
-
-
-def bootstrap(
-    figures: Callable[[np.ndarray], dict[str, float]], groups: np.ndarray, seed: int = 0
-) -> list[dict[str, float]]:
-    """`figures` of the rows of groups drawn with replacement, many times. `groups` are numbered from 0."""
-    return [figures(np.repeat(np.arange(len(groups)), times)) for times in draws_of_groups(groups, seed)]

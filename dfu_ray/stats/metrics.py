@@ -1,12 +1,16 @@
 """The metrics of one set of held-out predictions."""
 
+from typing import Any
+
 import numpy as np
 
 METRICS = ("accuracy", "sensitivity", "precision", "specificity", "f1", "auc", "balanced_accuracy", "mcc", "log_loss")
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    return np.divide(above, below, out=np.zeros(np.shape(above)), where=below > 0)
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """0 where `below` is."""
+    above, below = np.asarray(above), np.asarray(below)
+    return np.divide(above, below, out=np.zeros(above.shape), where=below != 0)
 
 
 def confusion(y: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
@@ -29,12 +33,12 @@ def by_class(y: np.ndarray, predicted: np.ndarray, p: np.ndarray) -> dict[str, n
     hits, true, called = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
     others = len(y) - true
     figures = {
-        "sensitivity": _ratio(hits, true),
-        "precision": _ratio(hits, called),
-        "f1": _ratio(2 * hits, true + called),
+        "sensitivity": ratio(hits, true),
+        "precision": ratio(hits, called),
+        "f1": ratio(2 * hits, true + called),
         "auc": np.array([auc(y == index, p[:, index]) for index in range(p.shape[1])]),
     }
-    specificity = np.where(others > 0, _ratio(others - called + hits, others), np.nan)
+    specificity = np.where(others > 0, ratio(others - called + hits, others), np.nan)
     return {name: np.where(true > 0, value, np.nan) for name, value in figures.items()} | {"specificity": specificity}
 
 
@@ -58,8 +62,8 @@ def measure(y: np.ndarray, predicted: np.ndarray, p: np.ndarray, positive: int |
     return {name: float(figures[name]) for name in METRICS}
 
 
-def predictive_values(sensitivity: np.ndarray, specificity: np.ndarray, prevalence: float) -> dict[str, np.ndarray]:
+def predictive_values(sensitivity: Any, specificity: Any, prevalence: float) -> dict[str, Any]:
     """Bayes' rule: how often a positive call is right (ppv), and a negative one (npv), at a prevalence."""
     found, missed = sensitivity * prevalence, (1 - sensitivity) * prevalence
     cleared, alarmed = specificity * (1 - prevalence), (1 - specificity) * (1 - prevalence)
-    return {"ppv": _ratio(found, found + alarmed), "npv": _ratio(cleared, cleared + missed)}
+    return {"ppv": ratio(found, found + alarmed)[()], "npv": ratio(cleared, cleared + missed)[()]}

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from dfu_ray.stats.intervals import LEVEL, draws_of_groups
+from dfu_ray.stats.influence import Design
+from dfu_ray.stats.intervals import CROSS_VALIDATED, share_interval
 from dfu_ray.stats.metrics import auc
 
 FEWEST, MOST_LEVELS = 10, 8
@@ -38,26 +39,25 @@ def auc_within_folds(y: np.ndarray, p: np.ndarray, folds: np.ndarray) -> float:
     return float(np.mean(by_class)) if by_class else np.nan
 
 
-def interval_of(figures: np.ndarray) -> dict[str, float]:
-    """The percentile interval of the bootstrap draws in which a figure exists."""
-    low, high = pd.Series(figures, dtype=float).quantile([(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-    return {"ci_low": low, "ci_high": high}
+def accuracy(right: np.ndarray, groups: np.ndarray) -> dict[str, float]:
+    low, high = share_interval(right.mean(), Design(groups).of_mean(right), CROSS_VALIDATED)
+    return {"accuracy": right.mean(), "ci_low": low, "ci_high": high}
 
 
 def auc_at_similar_age(
     is_positive: np.ndarray, scores: np.ndarray, ages: np.ndarray, folds: np.ndarray, groups: np.ndarray
 ) -> dict[str, float]:
-    """How often a positive outscores a negative of its fold and of similar age, with a bootstrap over groups."""
-    times = np.array([np.ones(len(groups)), *draws_of_groups(groups)], np.float32)
-    wins, pairs, paired = np.zeros(len(times)), np.zeros(len(times)), np.zeros(len(groups), bool)
+    """How often a positive outscores a negative of its fold and of similar age."""
+    wins, pairs = np.zeros((2, len(groups)))
     for fold in np.unique(folds):
         positives, negatives = (np.flatnonzero((folds == fold) & (is_positive == side)) for side in (True, False))
         close = np.abs(ages[positives, None] - ages[negatives]) <= YEARS
         won = close * (np.sign(scores[positives, None] - scores[negatives]) + 1) / 2
         for total, table in ((wins, won), (pairs, close)):
-            total += ((times[:, positives] @ table.astype(np.float32)) * times[:, negatives]).sum(axis=1)
-        paired[positives[close.any(axis=1)]] = paired[negatives[close.any(axis=0)]] = True
-    with np.errstate(invalid="ignore"):
-        shares = wins / pairs
-    counts = {"positives": (paired & is_positive).sum(), "negatives": (paired & ~is_positive).sum()}
-    return {"pairs": round(pairs[0]), **counts, "auc": shares[0], **interval_of(shares[1:])}
+            total[positives], total[negatives] = table.sum(axis=1), table.sum(axis=0)
+    counts = {"positives": np.count_nonzero(pairs * is_positive), "negatives": np.count_nonzero(pairs * ~is_positive)}
+    share = low = high = np.nan
+    if pairs.any():
+        first, second = (Design(groups).of_ratio(wins * side, pairs * side) for side in (is_positive, ~is_positive))
+        low, high = share_interval(share := wins.sum() / pairs.sum(), first + second, CROSS_VALIDATED)
+    return {"pairs": round(pairs.sum() / 2), **counts, "auc": share, "ci_low": low, "ci_high": high}

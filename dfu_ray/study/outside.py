@@ -109,8 +109,8 @@ def evaluate(
     if absent := [name for name in model.classes if name not in data.classes]:
         data = data.noting("classes", f"No sample is of the class {listed(absent)}, so some metrics are undefined.")
     predictions = labelled_predictions(model, data)
-    comparison = Scorer(model.classes, model.positive, prevalence).outside("model", predictions)
-    table = replace(outside_table(comparison, predictions), name="comparison")
+    scorer = Scorer(model.classes, model.positive, prevalence)
+    table = replace(outside_table("model", scorer, predictions), name="comparison")
     table.write(out / "tables", model.about["synthetic"] or data.synthetic)
     write_csv(predictions, out / "predictions.csv")
     notes = [str(finding) for finding in data.findings]

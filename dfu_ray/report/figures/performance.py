@@ -103,7 +103,7 @@ def _confusions(view: View) -> Figure:
 
 
 def comparison_figure(view: View) -> tuple[str, str, Figure]:
-    return "comparison", "Each row's mean over the folds, with its corrected 95% interval.", _comparison(view)
+    return "comparison", "Each row's mean over the folds, with its 95% interval.", _comparison(view)
 
 
 def performance_figures(view: View) -> Iterator[tuple[str, str, Figure]]:
