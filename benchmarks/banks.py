@@ -15,10 +15,12 @@ from joblib import Parallel, delayed
 from scipy.stats import t
 from sklearn.preprocessing import StandardScaler
 
-from dfu_ray.data.folds import Split, deal, splits_of
+from dfu_ray.data.folds import Split, assign_folds, splits_of
 from dfu_ray.data.read import read_labelled
-from dfu_ray.encoders.table import USUAL, embed_all, image_encoders
-from dfu_ray.fitting.predictor import make
+from dfu_ray.encoders.encoder import Encoders
+from dfu_ray.encoders.encoding import encode, picture_encoders
+from dfu_ray.encoders.plain import USUAL
+from dfu_ray.registry import estimator_class
 from dfu_ray.spec import Reading
 from dfu_ray.stats.metrics import measure
 
@@ -39,6 +41,10 @@ HEADS: dict[str, tuple[str, dict[str, Any]]] = {
     "logistic, C = 0.01": ("logistic", {"C": 0.01}),
 }
 Line = dict[str, Any]
+
+
+def make(head: str, settings: dict[str, Any], random_state: int) -> Any:
+    return estimator_class(head)(**settings | ({} if head == "logistic" else {"random_state": random_state}))
 
 
 def _figures(head: Any, x: np.ndarray, y: np.ndarray) -> dict[str, float]:
@@ -82,7 +88,7 @@ def _over_folds(work: Any, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> 
     splits = {
         (seed, fold): split
         for seed in range(SEEDS)
-        for fold, split in enumerate(splits_of(deal(y, groups, FOLDS, seed)))
+        for fold, split in enumerate(splits_of(assign_folds(y, groups, FOLDS, seed)))
     }
     parts = Parallel(-1)(delayed(work)(x, y, split, seed) for (seed, _), split in splits.items())
     return pd.concat(dict(zip(splits, map(pd.DataFrame, parts), strict=True)), names=["seed", "fold"]).droplevel(2)
@@ -101,7 +107,7 @@ def main() -> None:
     parser.add_argument("--classes")
     options = parser.parse_args()
     data = read_labelled([options.data], Reading(classes=options.classes))
-    (features,) = embed_all(data, image_encoders([USUAL["photographs"]])).values()
+    (features,) = encode(data, picture_encoders(Encoders()[USUAL["photographs"]].parts)).values()
     inputs = features.values, data.y, data.groups
     for case, lines in _over_folds(compare_heads, *inputs).groupby("case"):
         by_head = lines.groupby("head", sort=False)

@@ -25,27 +25,29 @@ def make(folder: Path, photos: Path, thermograms: Path) -> None:
     from PIL import Image
     from sklearn.preprocessing import scale
 
-    from dfu_ray.data.folds import nests_of, splits_of
-    from dfu_ray.encoders.table import embed_all, features_of, image_encoders
+    from dfu_ray.data.cohort import load_cohort
+    from dfu_ray.data.folds import outer_folds, splits_of
+    from dfu_ray.data.schema import Schema
+    from dfu_ray.encoders.encoding import encode, picture_encoders
+    from dfu_ray.fitting.catalogue import Catalogue
     from dfu_ray.fitting.pipeline import oversampler
     from dfu_ray.selectors.correlation import CorrelationSelector
-    from dfu_ray.spec import StudySpec
-    from dfu_ray.study.plan import with_user_choices
-    from dfu_ray.study.prepare import prepare
-    from dfu_ray.study.presets import ckb_search
-    from dfu_ray.study.space import values_of
+    from dfu_ray.spec import StudySpec, values_of
+    from dfu_ray.study.plan import Request, make_plan
 
-    ready = prepare(StudySpec(data=(photos,), classes=CLASSES))
+    ready = load_cohort(StudySpec(data=(photos,), classes=CLASSES))
     data = ready.data
-    plan = with_user_choices(ckb_search.plan(StudySpec(), data, gpu=False), StudySpec())
-    search, embedded = plan.searches["searched"], embed_all(data, image_encoders(plan.encoder_parts()))
+    catalogue, schema = Catalogue(StudySpec()), Schema(kind="thermograms")
+    plan = make_plan(Request(StudySpec(), data, catalogue, gpu=False))
+    search, embedded = plan.searches["searched"], encode(data, picture_encoders(plan.parts(catalogue)))
     embeddings: dict[str, Any] = {
-        str(name): features_of(str(name), data, 0, embedded).values for name in values_of(search.space["encoder"])
+        str(name): catalogue.encoders[name].features(data, schema, embedded).values
+        for name in values_of(search.space["encoder"])
     }
     (folder / "plan.pickle").write_bytes(pickle.dumps(search))
     np.savez(folder / "embeddings.npz", y=data.y, **embeddings)
-    nests = nests_of(data.y, data.groups, ready.folds, 3, 0)
-    splits = [[[one.train.tolist(), one.test.tolist()] for one in (nest.outer, *nest.inner)] for nest in nests]
+    nests = outer_folds(data.y, data.groups, ready.folds, 3, 0)
+    splits = [[[one.train.tolist(), one.test.tolist()] for one in (nest.split, *nest.inner)] for nest in nests]
     files = [str(file) for file in data.samples["item"]]
     (folder / "large").mkdir()
     rng = np.random.default_rng(0)
@@ -55,8 +57,8 @@ def make(folder: Path, photos: Path, thermograms: Path) -> None:
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / "large" / f"{number:02}.jpg", quality=92)
     (folder / "inputs.json").write_text(json.dumps({"photos": str(photos), "files": files, "splits": splits}))
 
-    feet = prepare(StudySpec(data=(thermograms,)))
-    x, y = np.nan_to_num(scale(features_of("angiosomes", feet.data, 18, {}).values)), feet.data.y
+    feet = load_cohort(StudySpec(data=(thermograms,)))
+    x, y = np.nan_to_num(scale(catalogue.encoders["angiosomes"].features(feet.data, schema, {}).values)), feet.data.y
     folds: dict[str, Any] = {}
     for number, split in enumerate(splits_of(feet.folds)):
         kept = x[:, CorrelationSelector().fit(x[split.train], y[split.train]).get_support()]

@@ -109,7 +109,7 @@ def _gates(inputs: Inputs, scores: Callable[..., np.ndarray]) -> Report:
 
 
 def gates_ours(inputs: Inputs, case: str) -> Report:
-    from dfu_ray.spec import estimator_class
+    from dfu_ray.registry import estimator_class
 
     return _gates(inputs, lambda kind, x, y, epochs: estimator_class(kind)(epochs=epochs).fit(x, y).scores_)
 
@@ -141,11 +141,15 @@ def encode_ours(inputs: Inputs, case: str) -> Report:
 
     import dfu_ray.encoders.network  # noqa: F401
     from dfu_ray.data.dataset import Dataset
-    from dfu_ray.encoders.table import embed_all, image_encoders
+    from dfu_ray.encoders.encoder import Encoders
+    from dfu_ray.encoders.encoding import encode, picture_encoders
 
     def embed(files: list[Path]) -> list[np.ndarray]:
-        data = Dataset("photographs", "files", pd.DataFrame({"item": files}))
-        return [features.values for features in embed_all(data, image_encoders(ENCODERS)).values()]
+        data = Dataset("photographs", "files", pd.DataFrame({"item": files, "digest": map(str, files)}))
+        return [
+            features.values
+            for features in encode(data, picture_encoders(Encoders()["+".join(ENCODERS)].parts)).values()
+        ]
 
     return _encode(inputs, case, embed)
 

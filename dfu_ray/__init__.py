@@ -3,11 +3,13 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use: torch and Ray take seconds, and `--help` needs neither.
 _HOMES = {
     "CKBClassifier": "heads.ckb",
+    "Head": "heads.base",
+    "RankingSelector": "selectors.base",
     "MLPClassifier": "heads.mlp",
     "ConcreteDropoutSelector": "selectors.concrete",
     "ConsensusSelector": "selectors.consensus",
@@ -16,7 +18,7 @@ _HOMES = {
     "LassoSelector": "selectors.lasso",
     "VariationalDropoutSelector": "selectors.variational",
     "InputError": "errors",
-    "Model": "model",
+    "Model": "model.model",
     "Range": "spec",
     "Recipe": "spec",
     "Study": "study",

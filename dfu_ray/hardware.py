@@ -47,6 +47,12 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def precision() -> str:
+    """This process's device, and the number format of its matrix products. Both sway a result's last digits."""
+    device = pick_device()
+    return f"{device.type}, {'bfloat16' if has_bfloat16(device) else 'float32'}"
+
+
 def reduced_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     """A context in which matrix products run in bfloat16, where that is faster."""
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))

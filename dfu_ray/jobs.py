@@ -1,9 +1,12 @@
 """The unit of work that passes from a study to its workers."""
 
-from collections.abc import Callable, Iterable
+import pickle
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from dfu_ray.errors import InputError
+from dfu_ray.store.fingerprint import own_modules
 from dfu_ray.store.records import Record
 
 T = TypeVar("T")
@@ -11,7 +14,7 @@ R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class Cargo:
+class JobInput:
     """A large input, loaded when a job first needs it. With a `key`, it is sent to each node only once."""
 
     load: Callable[[], Any]
@@ -20,11 +23,11 @@ class Cargo:
 
 @dataclass(frozen=True)
 class Job:
-    """A pure function call, `call(*cargo)`. `key` is a hash of everything that determines its result."""
+    """A pure function call, `call(*inputs)`. `key` is a hash of everything that determines its result."""
 
     key: str
     call: Callable[..., Record]
-    cargo: tuple[Cargo, ...] = ()
+    inputs: tuple[JobInput, ...] = ()
     #: Names the models that this job keeps loaded. A worker frees them when its next job names others.
     holds: str = ""
 
@@ -37,7 +40,49 @@ class Pending(Exception):
 
 
 class JobFailed(Exception):
-    """A job raised, gave NaN, or kept killing its worker."""
+    """A job raised, gave NaN, or kept killing its worker. It is `lasting` if the same job would fail again."""
+
+    def __init__(self, reason: str, lasting: bool) -> None:
+        super().__init__(reason)
+        self.lasting = lasting
+
+
+class Trials(Protocol):
+    """A study's searches, as Tune sees them. A trial is known by a number."""
+
+    def next_open(self) -> int | None:
+        """A trial that needs fits, or None if there is none until others end."""
+
+    def evaluate(self, trial: int) -> Awaitable[float | str]:
+        """The trial's score with one more fold, or why it failed."""
+
+    def report(self, trial: int, outcome: float | str) -> bool:
+        """Take in what `evaluate` gave. Returns whether the trial goes on."""
+
+    def reopen(self, trial: int) -> None:
+        """Offer an unfinished trial again."""
+
+
+def by_value(thing: Any, name: str) -> bytes:
+    """For a worker, with the code of the user's own script and modules, which the worker cannot import."""
+    import cloudpickle
+
+    modules = own_modules(thing)
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(thing)
+    except Exception as error:  # An object that cannot be pickled raises whatever it likes.
+        raise InputError(
+            f"{name} cannot be sent to the workers ({error}). Make what it needs inside its code."
+        ) from None
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def unpack(packed: bytes) -> Any:
+    return pickle.loads(packed)
 
 
 def each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -1,40 +1,19 @@
 """Typed recipes and studies. Imports no torch, so that `--help` and mistakes answer at once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from dfu_ray.errors import InputError, unknown
-
-HEADS = {
-    "ckb": "dfu_ray.heads.ckb:CKBClassifier",
-    "mlp": "dfu_ray.heads.mlp:MLPClassifier",
-    "logistic": "dfu_ray.heads.logistic:LogisticClassifier",
-    "svm": "dfu_ray.heads.svm:SVMClassifier",
-}
-SELECTORS = {
-    "correlation": "dfu_ray.selectors.correlation:CorrelationSelector",
-    "lasso": "dfu_ray.selectors.lasso:LassoSelector",
-    "forest": "dfu_ray.selectors.forest:ForestSelector",
-    "concrete": "dfu_ray.selectors.concrete:ConcreteDropoutSelector",
-    "variational": "dfu_ray.selectors.variational:VariationalDropoutSelector",
-    "consensus": "dfu_ray.selectors.consensus:ConsensusSelector",
-}
-CONSENSUS_OF = ("lasso", "forest", "concrete", "variational")
+from dfu_ray.registry import DEFAULT_PRESET, HEADS, PRESETS, SELECTORS
 
 SEARCHED = "searched"
 MAJORITY = "majority class"
 
 Value = bool | int | float | str | None
 Share = Annotated[float, Field(gt=0, le=1)]
-
-
-def estimator_class(name: str) -> Any:
-    """The class of the head or selector registered as `name`."""
-    return resolve_name((HEADS | SELECTORS)[name])
 
 
 def _as_list(value: Any) -> Any:
@@ -46,15 +25,47 @@ def _as_list(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
-def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
+def _dotted(table: Any) -> Any:
     """`{"ckb": {"bank_size": 8}}`, which is how TOML reads `ckb.bank_size = 8`, as `{"ckb.bank_size": 8}`."""
+    if not isinstance(table, Mapping):
+        return table
     flat: dict[str, Any] = {}
     for name, value in table.items():
-        if name in HEADS | SELECTORS and isinstance(value, Mapping):
-            flat |= {f"{name}.{inner}": item for inner, item in value.items()}
+        owner = "." not in str(name) and name not in Recipe.model_fields
+        if isinstance(value, Mapping) and value and not {"low", "high"} & value.keys() and (owner or _nests(value)):
+            flat |= {f"{name}.{inner}": item for inner, item in _dotted(value).items()}
         else:
             flat[name] = value
     return flat
+
+
+def _nests(table: Mapping[str, Any]) -> bool:
+    return all(isinstance(value, Mapping) for value in table.values())
+
+
+def _estimator(what: str, known: list[str]) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        if (
+            isinstance(value, str)
+            and value not in known
+            and "." not in value
+            and ":" not in value
+            and not value[:1].isupper()
+        ):
+            raise unknown(what, value, known)
+        if not isinstance(value, str) and not (hasattr(value, "fit") and hasattr(value, "get_params")):
+            raise InputError(f"Give a {what}'s name, a class path or a scikit-learn estimator, not {value!r}.")
+        return value
+
+    return BeforeValidator(check)
+
+
+def _several_encoders(value: Any) -> Any:
+    return [value] if callable(value) else _as_list(value)
+
+
+#: A name, or a function from a list of pictures to a vector for each.
+EncoderChoice = str | Callable[..., Any]
 
 
 class Spec(BaseModel):
@@ -81,74 +92,48 @@ class Spec(BaseModel):
 
 
 class Recipe(Spec):
-    """An encoder, a selector and a head, with their settings.
+    """An encoder, a selector and a head, with their settings. `docs/studies.md` explains each argument.
+
+    A head or a selector is one of our names, a class path, or a scikit-learn estimator.
 
     >>> Recipe(head="ckb", selector="lasso", top_k=10, settings={"ckb.bank_size": 16}).settings_of("ckb")
     {'bank_size': 16}
     """
 
-    encoder: str | None = None
+    encoder: EncoderChoice | None = None
     finetune: int = Field(default=0, ge=0)
     finetune_epochs: int = Field(default=5, ge=1)
     finetune_lr: float = Field(default=1e-4, gt=0)
     columns: Names | None = None
     prune: Share | None = None
     scale: bool = True
-    selector: str = "none"
+    selector: Annotated[Any, _estimator("selector", ["none", *SELECTORS])] = "none"
     threshold: Share | None = None
     top_k: int | None = Field(default=None, ge=1)
     smote: bool = False
-    head: str = "ckb"
+    head: Annotated[Any, _estimator("head", list(HEADS))] = "ckb"
     calibration: Literal["temperature", "offsets", "balanced"] = "offsets"
-    settings: dict[str, Value] = {}
+    settings: Annotated[dict[str, Any], BeforeValidator(_dotted)] = {}
 
     def __init__(self, /, **given: Any) -> None:
-        given = _dotted(given)
+        settings, given = given.pop("settings", {}), _dotted(given)
         dotted = {name: given.pop(name) for name in list(given) if "." in name}
-        super().__init__(**given | {"settings": _dotted(given.get("settings", {})) | dotted})
-
-    @model_validator(mode="after")
-    def _names_exist(self) -> Self:
-        if self.head not in HEADS:
-            raise unknown("head", self.head, HEADS)
-        if self.selector not in ("none", *SELECTORS):
-            raise unknown("selector", self.selector, ("none", *SELECTORS))
-        for name in self.settings:
-            if (owner := name.partition(".")[0]) not in HEADS | SELECTORS:
-                raise unknown("head or selector", owner, HEADS | SELECTORS)
-        return self
-
-    @property
-    def estimators(self) -> set[str]:
-        """The head and the selectors that this recipe fits."""
-        members = CONSENSUS_OF if self.selector == "consensus" else ()
-        return {self.head, self.selector, *members} - {"none"}
+        super().__init__(**given, settings=_dotted(settings) | dotted if isinstance(settings, Mapping) else settings)
 
     @property
     def is_balanced(self) -> bool:
         """Whether its probabilities are those for equally common classes."""
         return self.smote if self.calibration == "temperature" else self.calibration == "balanced"
 
-    def settings_of(self, estimator: str) -> dict[str, Value]:
+    def settings_of(self, estimator: str) -> dict[str, Any]:
         prefix = f"{estimator}."
         return {name.removeprefix(prefix): value for name, value in self.settings.items() if name.startswith(prefix)}
 
-    def describe(self) -> str:
-        """The recipe in one line of text."""
-        cut = f"top {self.top_k}" if self.top_k else f"threshold {self.threshold:.3g}" if self.threshold else ""
-        settings = ", ".join(
-            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
-            for name, value in self.settings_of(self.head).items()
-        )
-        steps = [
-            self.encoder,
-            self.finetune and f"tune the last {self.finetune} block(s)",
-            self.prune and f"prune at {self.prune:.3g}",
-            self.selector != "none" and f"{self.selector} {cut}".strip(),
-            self.smote and "SMOTE",
-            f"{self.head} ({settings})" if settings else self.head,
-        ]
-        return " > ".join(step for step in steps if step)
+    def flat(self) -> dict[str, Any]:
+        """The settings that differ from the defaults, as a space with one choice for each would hold them."""
+        own = {name: getattr(self, name) for name in type(self).model_fields if name != "settings"}
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        return {name: value for name, value in own.items() if value != defaults[name]} | self.settings
 
 
 class Range(Spec):
@@ -160,7 +145,7 @@ class Range(Spec):
     low: int | float
     high: int | float
     log: bool = False
-    when: Annotated[dict[str, Value], BeforeValidator(_dotted)] = {}
+    when: Annotated[dict[str, Any], BeforeValidator(_dotted)] = {}
 
     def __init__(self, /, low: float | None = None, high: float | None = None, **settings: Any) -> None:
         super().__init__(low=low, high=high, **settings)
@@ -172,7 +157,13 @@ class Range(Spec):
         return self
 
 
-Space = dict[str, Range | list[Value] | Value]
+#: For each setting of a recipe: a `Range`, a list to choose from, or a fixed value.
+Space = dict[str, Any]
+
+
+def values_of(item: Any) -> list[Any]:
+    """A setting's choices, or the two ends of its range."""
+    return [item.low, item.high] if isinstance(item, Range) else item if isinstance(item, list) else [item]
 
 
 class Reading(Spec):
@@ -186,19 +177,34 @@ class Reading(Spec):
     fold_column: str | None = None
     group_by: str | None = None
     covariates: Names | None = None
+    features: Names | None = None
+    ignore: Names | None = None
+    keep: Names | None = None
+    missing: Annotated[Names | None, BeforeValidator(lambda one: [one] if isinstance(one, int | float) else one)] = None
+    sheet: Names | None = None
     unit: Literal["celsius", "fahrenheit", "kelvin"] = "celsius"
     min_temperature: float = 18.0
     regions: Literal["auto", "rule"] = "auto"
+
+    @model_validator(mode="after")
+    def _one_reading(self) -> Self:
+        if self.group_by and self.group_column:
+            raise InputError("--group-by and --group-column both say where the groups come from. Give one of them.")
+        if both := {*(self.ignore or ())} & {*(self.keep or ()), *(self.features or ()), *(self.covariates or ())}:
+            raise InputError(f"The column {min(both)!r} is both used and ignored. Name it once.")
+        return self
 
 
 class StudySpec(Reading):
     """A dataset, the fixed recipes to compare on it, and a search space. `docs/studies.md` explains each setting."""
 
-    data: tuple[Path, ...] = ()
+    data: tuple[Any, ...] = ()
     out: Path | None = None
-    preset: Literal["ckb_search", "ckb_tables", "thermogram_ranking"] = "ckb_search"
+    preset: str = DEFAULT_PRESET
     protocol: Literal["in-fold", "paper"] = "in-fold"
-    encoders: Names | None = Field(default=None, min_length=1)
+    encoders: Annotated[tuple[EncoderChoice, ...] | None, BeforeValidator(_several_encoders), Field(min_length=1)] = (
+        None
+    )
     moco: Path | None = None
     rows: dict[str, Recipe] | None = None
     baseline: str | None = None
@@ -219,8 +225,11 @@ class StudySpec(Reading):
 
     @field_validator("data", mode="before")
     @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str | Path) else value or ()
+    def _paths_or_tables(cls, value: Any) -> Any:
+        given = () if value is None else value if isinstance(value, list | tuple) else [value]
+        if wrong := [one for one in given if not isinstance(one, str | Path) and not hasattr(one, "columns")]:
+            raise InputError(f"Give a path or a pandas DataFrame, not {type(wrong[0]).__name__}.")
+        return tuple(Path(one) if isinstance(one, str) else one for one in given)
 
     @field_validator("space", mode="before")
     @classmethod
@@ -228,23 +237,39 @@ class StudySpec(Reading):
         if not isinstance(value, Mapping):
             return value
         space = {name: Range(**item) if isinstance(item, Mapping) else item for name, item in _dotted(value).items()}
-        if empty := [name for name, item in space.items() if item == []]:
-            raise InputError(f"{empty[0]} has no values to choose from.")
+        for name, item in space.items():
+            if isinstance(item, list) and not item:
+                raise InputError(f"{name} has no values to choose from.")
+            for choice in values_of(item):
+                Recipe(**{str(name): choice})
         return space
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.protocol == "paper" and self.preset != "thermogram_ranking":
-            raise InputError('protocol = "paper" belongs to the preset "thermogram_ranking".')
+        if self.preset not in PRESETS:
+            raise unknown("preset", self.preset, PRESETS)
+        for preset, name in ((preset, name) for preset, parts in PRESETS.items() for name in parts.settings):
+            if preset != self.preset and getattr(self, name) != StudySpec.model_fields[name].default:
+                raise InputError(f'The setting {name} belongs to the preset "{preset}".')
         for name, recipe in (self.rows or {}).items():
             if name in (SEARCHED, MAJORITY) or "leaky" in name:
                 raise InputError(f"The row name {name!r} is reserved. Choose another.")
-            if "covariates" in (recipe.encoder or "").split("+") and "covariates" not in name:
+            if "covariates" in map(str.strip, str(recipe.encoder).split("+")) and "covariates" not in name:
                 raise InputError(f"The row {name!r} uses covariates, so its name must hold the word 'covariates'.")
         return self
 
+    @property
+    def paths(self) -> list[Path]:
+        """The data that lies in files."""
+        return [one.expanduser().absolute() for one in self.data if isinstance(one, Path)]
+
+    def choices(self, setting: str) -> Iterator[Any]:
+        """Every encoder, head or selector that the study's own settings name."""
+        yield from (self.encoders or ()) if setting == "encoder" else ()
+        yield from (one for recipe in (self.rows or {}).values() if (one := getattr(recipe, setting)) is not None)
+        yield from values_of((self.space or {}).get(setting, []))
+
     def result_settings(self) -> dict[str, Any]:
-        """The settings that decide the results, as JSON. Paths and the cluster do not."""
-        return self.model_dump(
-            mode="json", exclude={"data", "out", "anonymous", "address", "workers", "workers_per_gpu", "verbose"}
-        )
+        """The settings that decide the results. Paths and the cluster do not."""
+        apart = {"data", "out", "anonymous", "address", "workers", "workers_per_gpu", "verbose"}
+        return {name: getattr(self, name) for name in StudySpec.model_fields if name not in apart}

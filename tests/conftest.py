@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,15 @@ settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=
 settings.load_profile("seeded")
 
 REAL_DATA = Path(os.environ.get("DFU_RAY_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """In CI, a test may skip only for want of a GPU, or as a check that scikit-learn itself leaves out."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not re.search("no GPU|SCIPY_ARRAY_API", str(report.longrepr)):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -53,4 +63,6 @@ def without_figures(monkeypatch):
 
     for name in ("performance_figures", "search_figures"):
         monkeypatch.setattr(f"dfu_ray.report.draw.{name}", lambda view: [])
-    monkeypatch.setattr("dfu_ray.report.draw.save", lambda name, caption, *rest: Picture(name, caption, b"", 1))
+    monkeypatch.setattr(
+        "dfu_ray.report.figures.canvas.save", lambda name, caption, figure, **rest: Picture(name, caption, b"", 1)
+    )

@@ -13,7 +13,33 @@ from PIL import Image
 
 from dfu_ray.store.records import Record
 
-QUICK = {"ckb.width": 32, "ckb.epochs": 4, "mlp.width": 32, "mlp.epochs": 4}
+_QUICK = {"width": 32, "epochs": 4, "max_steps": 20, "trees": 10}
+_SHORTENED = {"ckb": "width epochs", "mlp": "width epochs", "boosting": "trees", "forest": "trees"}
+_SHORTENED |= {"concrete": "max_steps", "variational": "max_steps"}
+
+
+def quick(*estimators):
+    """Settings with less training for these heads and selectors."""
+    names = [*estimators, *["forest", "concrete", "variational"] * ("consensus" in estimators)]
+    return {f"{name}.{one}": _QUICK[one] for name in names for one in _SHORTENED.get(name, "").split()}
+
+
+def resolve(name):
+    from dfu_ray.encoders import resolving
+    from dfu_ray.encoders.names import TimmName
+
+    return resolving.resolve(TimmName.parse(name))
+
+
+def call(*arguments, code=0):
+    """The command line, in this process."""
+    from typer.testing import CliRunner
+
+    from dfu_ray.cli.commands import app
+
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
 
 
 def picture(seed, size=(64, 48), tint=(0, 0, 0)):
@@ -109,7 +135,7 @@ def run_jobs_in_process(monkeypatch):
     async def run(self, job):
         try:
             with warnings.catch_warnings(action="ignore"):
-                return job.call(*(cargo.load() for cargo in job.cargo)), True
+                return job.call(*(given.load() for given in job.inputs)), True
         except (ValueError, ArithmeticError) as error:
             return Record(facts={"error": f"{type(error).__name__}: {error}"}), True
 

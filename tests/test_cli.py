@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 from dfu_ray import Recipe, Study
-from dfu_ray.cli.commands import app
 from tests.samples import (
+    call,
     photo_set,
     picture,
     pictures,
@@ -23,12 +22,6 @@ from tests.samples import (
     thermogram_set,
     write_rows,
 )
-
-
-def call(*arguments, code=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result.output
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,7 @@ from importlib import import_module
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dfu_ray.fitting.predictor import make
-from dfu_ray.spec import HEADS, SELECTORS
+from dfu_ray.registry import HEADS, SELECTORS, estimator_class
 
 SMALL = {"width": 16, "lr": 0.02, "bank_size": 3, "max_steps": 8, "trees": 5}
 
@@ -19,7 +18,12 @@ def small_forests(monkeypatch):
     )
 
 
-@parametrize_with_checks([make(name, {}, **SMALL) for name in HEADS | SELECTORS])
+def small(name):
+    estimator = estimator_class(name)()
+    return estimator.set_params(**{one: value for one, value in SMALL.items() if one in estimator.get_params()})
+
+
+@parametrize_with_checks([small(name) for name in HEADS | SELECTORS])
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
 

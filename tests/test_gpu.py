@@ -8,8 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 from dfu_ray import CKBClassifier, MLPClassifier
 from dfu_ray.encoders.network import Embedder
-from dfu_ray.encoders.weights import SIDE, resolve
-from tests.samples import checkpoint, picture
+from dfu_ray.encoders.weights import SIDE
+from dfu_ray.hardware import has_bfloat16
+from tests.samples import checkpoint, picture, resolve
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 PIXELS = np.stack([np.asarray(picture(seed, (SIDE, SIDE))) for seed in range(10)])
@@ -19,8 +20,8 @@ PIXELS = np.stack([np.asarray(picture(seed, (SIDE, SIDE))) for seed in range(10)
 @pytest.mark.parametrize("model", ["resnet18", "deit_small_distilled_patch16_224"])
 def test_embeddings_agree_with_the_cpus_in_full_precision(model, tmp_path):
     encoder = resolve(checkpoint(model, tmp_path))
-    cpu = Embedder(encoder, encoder.weights(), torch.device("cpu"), reduced=False)(PIXELS)
-    gpu = Embedder(encoder, encoder.weights(), torch.device("cuda"))(PIXELS)
+    cpu = Embedder(encoder, encoder.weights(), torch.device("cpu"), bfloat16=False)(PIXELS)
+    gpu = Embedder(encoder, encoder.weights(), torch.device("cuda"), has_bfloat16(torch.device("cuda")))(PIXELS)
     assert torch.cosine_similarity(torch.tensor(cpu), torch.tensor(gpu), dim=2).min() > 0.999
 
 
@@ -47,7 +48,7 @@ def test_held_out_scores_agree_with_the_cpus(head):
 
 def test_running_out_of_memory_goes_on_with_smaller_batches(tiny_encoder):
     encoder = resolve(tiny_encoder)
-    embedder = Embedder(encoder, encoder.weights(), torch.device("cpu"), reduced=False)
+    embedder = Embedder(encoder, encoder.weights(), torch.device("cpu"), bfloat16=False)
     expected = embedder(PIXELS)
 
     def small_memory(model, inputs):

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.peers.plain import ckb_logits, gate_scores
-from dfu_ray.study.space import SearchPlan, draw
+from dfu_ray.search.space import SearchPlan, draw
 
 Split = tuple[np.ndarray, np.ndarray]
 

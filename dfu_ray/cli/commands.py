@@ -1,15 +1,17 @@
 """The `dfu-ray` command."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from dfu_ray.cli.console import closing_lines, plain_errors, show
-from dfu_ray.cli.options import FEET, FOLDS, LABELS, SAMPLES, STUDY, with_flags
+from dfu_ray import __version__
+from dfu_ray.cli.console import closing_lines, plain_errors, show, show_comparison
+from dfu_ray.cli.options import COLUMNS, FEET, FOLDS, LABELS, SAMPLES, STUDY, preset_flags, with_flags
 from dfu_ray.cli.scripts import new_app
-from dfu_ray.errors import InputError
+from dfu_ray.registry import PRESETS
 
 app = new_app("Find which model really works on wound photographs or foot thermograms.")
 app.info.no_args_is_help = True
@@ -17,43 +19,55 @@ app.info.no_args_is_help = True
 Data = Annotated[Path, typer.Argument(help="A folder, a manifest or a feature table.")]
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A study's run folder.")]
 CsvOut = Annotated[Path, typer.Option(help="The CSV file to write.")]
+_PRESET = (str, f"The ready-made study: {', '.join(PRESETS)}. With --help, it adds that study's own flags.")
+_ASKED = next((name for name in PRESETS if any(word.endswith(name) for word in sys.argv)), None)
 
 
-def _spare_the_input(out: Path, data: Path) -> None:
-    if out.exists() and data.exists() and out.samefile(data):
-        raise InputError(f"--out {out} would overwrite the data. Give another name.")
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"dfu-ray {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
-@with_flags(STUDY)
+@with_flags({"preset": _PRESET} | STUDY | preset_flags(_ASKED))
 @plain_errors()
 def run(file: Annotated[Path | None, typer.Argument(help="A study file in TOML.")] = None, **settings: Any) -> None:
-    """Run a study. Flags replace the file's settings; without a file it is the CKB search."""
+    """Run a study. Flags replace the file's settings; without a file or a preset it is the CKB search."""
     from dfu_ray.study import Study
 
-    closing_lines((Study.from_file(file) if file else Study()).but(**settings).run())
+    closing_lines((Study.from_file(file, **settings) if file else Study(**settings)).run())
 
 
 @app.command()
-@with_flags(LABELS | FOLDS | FEET)
+@with_flags(LABELS | COLUMNS | FOLDS | FEET)
 @plain_errors()
 def check(
     data: Annotated[list[Path], typer.Argument(help="A folder, a manifest or a feature table; several are pooled.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     **settings: Any,
 ) -> None:
-    """Say what was read: samples, classes, groups, duplicates and problems."""
+    """Say what was read and what was not: samples, classes, groups, copies and problems."""
+    from dfu_ray.data import cohort
     from dfu_ray.spec import StudySpec
-    from dfu_ray.study.prepare import audit, describe
 
-    summary = audit(StudySpec(data=tuple(data), **settings))
-    print(json.dumps(summary, indent=2, ensure_ascii=False) if as_json else describe(summary))
-    if summary["problems"]:
+    found = cohort.audit(StudySpec(data=tuple(data), **settings))
+    print(json.dumps(cohort.as_json(found), indent=2, ensure_ascii=False) if as_json else cohort.as_text(found))
+    if found.problems:
         raise typer.Exit(1)
 
 
 @app.command()
-@with_flags(SAMPLES | FEET | {"classes": LABELS["classes"], "label_column": LABELS["label_column"]})
+@with_flags({name: flag for name, flag in (LABELS | COLUMNS | FEET).items() if name != "group_by"})
 @plain_errors()
 def features(
     data: Data,
@@ -62,14 +76,10 @@ def features(
     **settings: Any,
 ) -> None:
     """Write the feature matrix."""
-    from dfu_ray.encoders.table import feature_table
-    from dfu_ray.report.tables import write_csv
-    from dfu_ray.spec import Reading
+    from dfu_ray.model.tables import write_features
 
-    _spare_the_input(out, data)
-    table = feature_table(data, encoder, Reading(**settings))
-    write_csv(table, out)
-    print(f"Wrote {table.shape[1] - 1} features of {len(table)} samples to {out}.")
+    read, count = write_features(data, encoder, out, **settings)
+    print(*read.notes(), f"Wrote {count} features of {len(read)} samples to {out}.", sep="\n")
 
 
 @app.command()
@@ -83,16 +93,12 @@ def predict(
     **settings: Any,
 ) -> None:
     """Score new samples with a run's model."""
-    from dfu_ray.data.layouts import dfuc2021
-    from dfu_ray.model import Model
-    from dfu_ray.report.tables import SYNTHETIC, write_csv
+    from dfu_ray.model.tables import write_predictions
+    from dfu_ray.report.tables import SYNTHETIC
 
-    _spare_the_input(out, data)
-    model = Model.load(run_folder)
-    table = model.predict(data, **settings)
-    write_csv(dfuc2021.submission(table) if submission else table, out)
-    print(f"Wrote {len(table)} predictions to {out}. They are for research, not diagnosis.")
-    if model.about["synthetic"]:
+    read, synthetic = write_predictions(run_folder, data, out, submission, **settings)
+    print(*read.notes(), f"Wrote {len(read)} predictions to {out}. They are for research, not diagnosis.", sep="\n")
+    if synthetic:
         print(f"The model was fitted on {SYNTHETIC}.")
 
 
@@ -102,14 +108,28 @@ def predict(
 def evaluate(
     run_folder: Run, data: Data, out: Annotated[Path, typer.Option(help="The folder to write.")], **settings: Any
 ) -> None:
-    """Score a run's model on an outside labelled set."""
-    from dfu_ray.study.outside import evaluate
+    """Score a run's model on a labelled set from elsewhere."""
+    from dfu_ray.model.evaluate import evaluate
 
     table, notes = evaluate(run_folder, data, out, **settings)
     for note in notes:
-        print(f"Note: {note}")
+        print(note)
     show(table)
     print(f"Wrote {out / 'tables' / 'comparison.csv'}.")
+
+
+@app.command()
+@plain_errors()
+def compare(
+    run_folder: Run,
+    file: Annotated[Path, typer.Argument(help="Held-out predictions on the run's folds: sample, and each p_<class>.")],
+    name: Annotated[str, typer.Option(help="The name of the new row.")],
+) -> None:
+    """Add predictions that were made elsewhere to a run's tables, tests and report."""
+    from dfu_ray.report.draw import redraw_with
+
+    show_comparison(redraw_with(run_folder, file, name))
+    print(f"Wrote {run_folder / 'report.html'}.")
 
 
 @app.command()
@@ -122,7 +142,3 @@ def report(
 
     redraw(run_folder, anonymous)
     print(f"Wrote {run_folder / 'report.html'}.")
-
-
-def main() -> None:
-    app()

@@ -12,13 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dfu_ray.cli.signals import GO_ON
 from dfu_ray.errors import InputError, listed
 
 if TYPE_CHECKING:
     from dfu_ray.report.tables import Table
+    from dfu_ray.report.view import View
     from dfu_ray.study import StudyResult
-
-GO_ON = "Run the same command again to go on: finished work is stored."
 
 
 @contextmanager
@@ -36,6 +36,11 @@ def plain_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         print(f"\nStopped. {GO_ON}", file=sys.stderr)
         sys.exit(130)
+    except MemoryError:
+        sys.exit(
+            "Error: There is not enough memory. Close other programs, raise `ulimit -v`, or use fewer "
+            f"--workers. {GO_ON}"
+        )
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             sys.exit(f"Error: The disk is full{f' at {error.filename}' if error.filename else ''}. Make room. {GO_ON}")
@@ -68,17 +73,22 @@ def command(program: str, *arguments: object) -> str:
     return shlex.join([program, *map(str, arguments)])
 
 
-def closing_lines(result: "StudyResult") -> None:
+def show_comparison(view: "View") -> None:
     from dfu_ray.report.comparison_tables import comparison_table
     from dfu_ray.report.prose import answer
+
+    show(comparison_table(view, ["accuracy", "balanced_accuracy", "auc"]))
+    print(*answer(view), *(f"Warning: {notice}" for notice in view.summary.notices), sep="\n")
+    if missing := view.rows("unavailable"):
+        print(f"Not run, since their weights could not be had: {listed(missing, 20)}. The tables give each reason.")
+
+
+def closing_lines(result: "StudyResult") -> None:
     from dfu_ray.report.tables import SYNTHETIC
 
     for task, view in result.views.items():
         print(f"\n{SYNTHETIC if view.synthetic else task.title()}".rstrip(" "))
-        show(comparison_table(view, ["accuracy", "balanced_accuracy", "auc"]))
-        print(*answer(view), sep="\n")
-        if missing := view.rows("unavailable"):
-            print(f"Not run, since their weights could not be had: {listed(missing, 20)}. The tables give each reason.")
+        show_comparison(view)
     run, ran = result.out / next(iter(result.views)), result.ran
     print(
         f"\nRan {ran['fit']} fits and {ran['ranking']} rankings, and encoded {ran['picture']} pictures; the "
@@ -88,4 +98,5 @@ def closing_lines(result: "StudyResult") -> None:
         print(f"The work ran on {result.machines} machines.")
     print(f"Open {result.out / 'report.html'}. Next:")
     print(" ", command("tensorboard", "--logdir", run / "tensorboard"))
-    print(" ", command("dfu-ray", "predict", run, "NEW_DATA", "--out", "predictions.csv"))
+    if (run / "model").is_dir():
+        print(" ", command("dfu-ray", "predict", run, "NEW_DATA", "--out", "predictions.csv"))

@@ -7,11 +7,21 @@ from typing import Annotated, Any
 
 import typer
 
+from dfu_ray.registry import PRESETS
+
 Flags = dict[str, tuple[Any, str]]
 
 SAMPLES: Flags = {
     "sample_column": (str, "The column with each sample's name or image."),
     "unit": (str, "The thermograms' unit: celsius, fahrenheit or kelvin."),
+    "sheet": (str, "The worksheet to read, or several with the same headings, as A,B."),
+    "missing": (str, "Codes that mean a missing value, as -999,999 or as COLUMN=CODE."),
+    "keep": (str, "Columns to take as they are, although they look like the label, an id or such codes."),
+}
+COLUMNS: Flags = {
+    "features": (str, "The columns of a table that are features, as A,B."),
+    "ignore": (str, "The columns to leave out, as A,B."),
+    "covariates": (str, "The columns that are covariates, as A,B."),
 }
 LABELS: Flags = SAMPLES | {
     "classes": (str, "Use only these classes, as A,B."),
@@ -25,7 +35,6 @@ FEET: Flags = {
 }
 FOLDS: Flags = {
     "positive": (str, "The positive one of two classes."),
-    "covariates": (str, "The columns that are covariates, as A,B."),
     "fold_column": (str, "The column with your own folds."),
     "folds": (int, "Outer folds (5)."),
     "seed": (int, "The seed of folds, fits and search (0)."),
@@ -36,12 +45,11 @@ STUDY: Flags = {
     "trials": (int, "Trials in each search; 0 leaves the search out."),
     "round_size": (int, "Trials that a search proposes at once (6). Raise it for many workers."),
     "ensemble": (int, "The most trials that the searched row averages (4); 1 takes the single best."),
-    "encoders": (str, "timm models, as M,N. M=PATH takes M's weights from a checkpoint."),
+    "encoders": (str, "timm or hf-hub: models, as M,N. M=PATH takes M's weights from a checkpoint."),
     **LABELS,
+    **COLUMNS,
     **FOLDS,
     **FEET,
-    "protocol": (str, "paper: add the thermogram paper's leaking order beside the honest one."),
-    "moco": (Path, "MoCo's checkpoint, for the CKB paper's tables."),
     "sensitivity": (float, "With two classes: set the decision threshold for this sensitivity."),
     "prevalence": (float, "With two classes: show predictive values at this prevalence."),
     "anonymous": (bool, "Leave patients' pictures and names out of the report."),
@@ -50,6 +58,18 @@ STUDY: Flags = {
     "workers_per_gpu": (int, "Workers that share a GPU (1)."),
     "verbose": (bool, "Show Ray's own output."),
 }
+
+
+_OF_PRESETS: Flags = {
+    "protocol": (str, "paper: add the thermogram paper's leaking order beside the honest one."),
+    "moco": (Path, "MoCo's checkpoint, for the CKB paper's tables."),
+}
+
+
+def preset_flags(preset: str | None) -> Flags:
+    """Those of other presets have no text, and so are hidden: a study file may name another preset."""
+    own = PRESETS[preset].settings if preset else ()
+    return {name: (kind, text if name in own else "") for name, (kind, text) in _OF_PRESETS.items()}
 
 
 def with_flags(flags: Flags) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -62,7 +82,9 @@ def with_flags(flags: Flags) -> Callable[[Callable[..., None]], Callable[..., No
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None,
-                annotation=Annotated[kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text)],
+                annotation=Annotated[
+                    kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text, hidden=not text)
+                ],
             )
             for name, (kind, text) in flags.items()
         ]

@@ -1,28 +1,24 @@
 """The command line of a study script."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 from dfu_ray.cli.console import closing_lines, plain_errors
-from dfu_ray.cli.options import STUDY, with_flags
-
-if TYPE_CHECKING:
-    from dfu_ray.study import Study
+from dfu_ray.cli.options import STUDY, preset_flags, with_flags
 
 
 def new_app(help_text: str | None = None) -> typer.Typer:
     return typer.Typer(help=help_text, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
-def run_script(study: "Study", description: str | None = None) -> None:
-    """Run `study`, with any of its settings replaced by flags."""
+def script_app(study: Any, description: str | None) -> typer.Typer:
     app = new_app()
 
     @app.command(help=description)
-    @with_flags(STUDY)
+    @with_flags(STUDY | preset_flags(study.preset))
     def script(**settings: Any) -> None:
         with plain_errors():
             closing_lines(study.but(**settings).run())
 
-    app()
+    return app

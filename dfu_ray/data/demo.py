@@ -51,4 +51,4 @@ def draw(folder: Path, patients: int = _PATIENTS) -> Path:
 
 
 def demo_folder() -> Path:
-    return draw(cache_folder() / "synthetic-demo")
+    return draw(cache_folder("synthetic-demo"))

@@ -1,6 +1,7 @@
 """Plantar thermograms: a subject's feet, and their division into angiosomes."""
 
 import io
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from dfu_ray.data.matrices import read_celsius, read_matrix
+from dfu_ray.data.soles import fault_in
 from dfu_ray.errors import InputError
 from dfu_ray.store.files import digest
 
@@ -19,10 +21,11 @@ SCALE = (18.0, 37.0)
 
 @dataclass(frozen=True)
 class FootFiles:
-    """Where a foot's matrix is and, if they come with it, its angiosomes'."""
+    """Where a foot's matrix is and, if they come with it, its angiosomes' and its mask."""
 
     matrix: Path
     angiosomes: dict[str, Path] = field(default_factory=dict)
+    mask: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,19 @@ def split_foot(foot: np.ndarray, side: str) -> dict[str, np.ndarray]:
     return {name: (mask & foot)[:, mirror] for name, mask in masks.items()}
 
 
-def load_foot(files: FootFiles, side: str, unit: str, by_rule: bool) -> Foot:
-    celsius = read_celsius(files.matrix, unit)
-    foot = ~np.isnan(celsius)
-    if not by_rule:
-        return Foot(celsius, {name: read_matrix(path) for name, path in files.angiosomes.items()})
-    if foot.any(axis=0).sum() > foot.any(axis=1).sum():
-        raise InputError(f"{files.matrix}: the foot is wider than it is long. Give one foot a file, with its toes up")
-    return Foot(celsius, {name: np.where(mask, celsius, np.nan) for name, mask in split_foot(foot, side).items()})
+def load_foot(files: FootFiles, side: str, units: Collection[str], by_rule: bool) -> Foot:
+    celsius = read_celsius(files.matrix, units, files.mask)
+    if fault := fault_in(celsius):
+        raise InputError(f"{files.matrix}{f' within {files.mask.name}' if files.mask else ''}: {fault}")
+    if not by_rule and set(files.angiosomes) == set(ANGIOSOMES):
+        return Foot(celsius, {name: read_matrix(files.angiosomes[name]) for name in ANGIOSOMES})
+    masks = split_foot(~np.isnan(celsius), side)
+    return Foot(celsius, {name: np.where(mask, celsius, np.nan) for name, mask in masks.items()})
+
+
+def exact_digest(feet: Feet) -> str:
+    """A hash of all that the features depend on."""
+    return digest({side: [foot.celsius, foot.angiosomes] for side, foot in feet.items()})
 
 
 def feet_digest(feet: Feet) -> str:

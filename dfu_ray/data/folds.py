@@ -19,7 +19,7 @@ _MANY_GROUPS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The rows to fit on, and the rows held out."""
+    """The samples to fit on, and those held out."""
 
     train: np.ndarray
     test: np.ndarray
@@ -30,11 +30,11 @@ class Split:
 
 
 @dataclass(frozen=True, eq=False)
-class Nest:
-    """An outer split, with the inner splits of its training rows. The nest for the final model holds nothing out."""
+class OuterFold:
+    """A split, with the inner splits of its training samples. The one for the final model holds nothing out."""
 
     name: str
-    outer: Split
+    split: Split
     inner: list[Split]
 
 
@@ -48,16 +48,16 @@ def _complete(y: np.ndarray, folds: np.ndarray) -> bool:
 
 
 def _in_turn(y: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Line the groups up by their rarest class and their size, and deal each `count` in a row to different folds."""
+    """Line the groups up by their rarest class and their size, and give each `count` neighbours different folds."""
     rng, rarity = np.random.default_rng(seed), np.bincount(y).argsort(kind="stable").argsort()
     kinds = pd.Series(rarity[y]).groupby(groups).agg(["min", "size"])
     line = kinds.sample(frac=1, random_state=rng).sort_values(["min", "size"], kind="stable").index
-    hands = rng.permuted(np.tile(np.arange(1, count + 1), (len(line) // count + 1, 1)), axis=1)
-    return hands.ravel()[line.get_indexer(groups)]
+    turns = rng.permuted(np.tile(np.arange(1, count + 1), (len(line) // count + 1, 1)), axis=1)
+    return turns.ravel()[line.get_indexer(groups)]
 
 
-def deal(y: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Each row's fold, from 1. No group is divided, and every fold holds every class."""
+def assign_folds(y: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each sample's fold, from 1. No group is divided, and every fold holds every class."""
     members = pd.DataFrame({"y": y, "group": groups}).groupby("group", sort=False)["y"]
     # Groups of one size and one class each need no balancing, which is slow for many groups.
     even = members.size().nunique() == 1 and members.nunique().max() == 1
@@ -76,7 +76,7 @@ def deal(y: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray
                     folds[rows] = fold
         if len(np.unique(folds)) == count and _complete(y, folds):
             return folds
-    raise InputError(f"The groups cannot be dealt into {count} folds that each hold every class. Use fewer folds.")
+    raise InputError(f"The groups cannot be divided into {count} folds that each hold every class. Use fewer folds.")
 
 
 def _check_enough(data: Dataset, count: int) -> None:
@@ -116,13 +116,13 @@ def _given_folds(data: Dataset) -> np.ndarray:
     return folds
 
 
-def outer_folds(data: Dataset, count: int, seed: int) -> np.ndarray:
+def fold_numbers(data: Dataset, count: int, seed: int) -> np.ndarray:
     """The user's own folds, checked, or else new ones."""
     if "fold" in data.samples:
         _check_enough(data, 3)
         return _given_folds(data)
     _check_enough(data, count)
-    return deal(data.y, data.groups, count, seed)
+    return assign_folds(data.y, data.groups, count, seed)
 
 
 def splits_of(folds: np.ndarray, rows: np.ndarray | None = None) -> list[Split]:
@@ -130,15 +130,15 @@ def splits_of(folds: np.ndarray, rows: np.ndarray | None = None) -> list[Split]:
     return [Split(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]
 
 
-def nests_of(y: np.ndarray, groups: np.ndarray, folds: np.ndarray, inner_count: int, seed: int) -> list[Nest]:
-    """A nest for each outer fold, then the one for all the data."""
+def outer_folds(y: np.ndarray, groups: np.ndarray, folds: np.ndarray, inner_count: int, seed: int) -> list[OuterFold]:
+    """Each fold in turn held out, and then all the data."""
     outers = {f"fold {number}": split for number, split in enumerate(splits_of(folds), 1)}
     outers["all data"] = Split(np.arange(len(y)), np.arange(0))
-    nests = []
+    nested = []
     for name, outer in outers.items():
         rows = outer.train
         count = min(inner_count, int(_groups_per_class(y[rows], groups[rows]).min()))
         if count < 2:
             raise InputError(f"Outside {name}, a class has one group only, too few for inner folds. Add data.")
-        nests.append(Nest(name, outer, splits_of(deal(y[rows], groups[rows], count, seed), rows)))
-    return nests
+        nested.append(OuterFold(name, outer, splits_of(assign_folds(y[rows], groups[rows], count, seed), rows)))
+    return nested

@@ -7,7 +7,8 @@ from dataclasses import replace
 import pandas as pd
 
 from dfu_ray.data.dataset import Dataset
-from dfu_ray.errors import listed, unknown
+from dfu_ray.data.files import clean
+from dfu_ray.errors import InputError, unknown
 from dfu_ray.spec import Reading
 
 _NEGATIVE_WORDS = {
@@ -16,9 +17,20 @@ _NEGATIVE_WORDS = {
 }
 
 
+_WHOLE = r"^(-?\d+)[.,]0+$"
+
+
+def tidy_codes(cells: pd.Series) -> pd.Series:
+    """Labels and ids without stray spaces. pandas and spreadsheets write 7.0 for 7."""
+    if not cells.dropna().str.isascii().all():
+        cells = cells.map(clean, na_action="ignore").astype("str")
+    return cells.str.replace(r"\s+", " ", regex=True).str.replace(_WHOLE, r"\1", regex=True)
+
+
 def spelling_in(classes: Sequence[str], name: str) -> str | None:
     """How `classes` spells `name`, if it has it: case and stray spaces do not count."""
-    return next((known for known in classes if known.casefold() == name.strip().casefold()), None)
+    plain = {re.sub(_WHOLE, r"\1", known.casefold()): known for known in classes}
+    return plain.get(re.sub(_WHOLE, r"\1", clean(name).casefold()))
 
 
 def _known(classes: Sequence[str], name: str) -> str:
@@ -44,12 +56,14 @@ def _guess_positive(data: Dataset) -> str:
 def keep_labelled(data: Dataset, reading: Reading) -> Dataset:
     """The samples of the chosen classes, each class under one spelling, with the positive class set."""
     data = data.assign(label=_commonest_spelling(data.samples["label"]))
-    if (missing := data.samples["label"].isna()).any():
-        names = listed(data.samples["sample"][missing], 3)
-        data = data.take(~missing).noting("labels", f"Left out for lack of a label: {missing.sum()}.", False, names)
+    data = data.without(data.samples["label"].isna(), "no label")
     if reading.classes:
-        data = data.take(data.samples["label"].isin([_known(data.classes, name) for name in reading.classes]))
+        data = data.without(
+            ~data.samples["label"].isin([_known(data.classes, name) for name in reading.classes]), "not among --classes"
+        )
     positive = _known(data.classes, reading.positive) if reading.positive else data.positive
     if len(data.classes) != 2:
+        if reading.positive:
+            raise InputError(f"--positive needs two classes, and there are {len(data.classes)}. Choose with --classes.")
         return replace(data, positive=None)
     return replace(data, positive=positive if positive in data.classes else _guess_positive(data))

@@ -1,89 +1,218 @@
 """From paths to a dataset: recognise the layout, load the samples, and find their groups."""
 
-from collections.abc import Sequence
+import io
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
+from PIL import Image, ImageOps
 
-from dfu_ray.data import content, demo, limits, sheets
+from dfu_ray.account import counted
+from dfu_ray.data import content, demo, images, limits, sheets
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.data.files import list_files
-from dfu_ray.data.labels import keep_labelled, spelling_in
+from dfu_ray.data.labels import keep_labelled, tidy_codes
 from dfu_ray.data.layouts import LAYOUTS, inaoe
-from dfu_ray.errors import InputError, listed
+from dfu_ray.data.schema import Schema
+from dfu_ray.data.source import Source
+from dfu_ray.data.variables import describe_variables, one_spelling
+from dfu_ray.errors import InputError, listed, refuse_all, unknown
 from dfu_ray.spec import Reading
 
+Data: TypeAlias = Path | pd.DataFrame
+# Whatever the layout, these are applied here or found to be wrong.
+_ANY_LAYOUT = {"classes", "positive", "group_by"}
+_THERMOGRAMS = {"unit", "min_temperature", "regions"}
 
-def _recognise(path: Path, reading: Reading) -> Dataset:
-    path = path.expanduser().absolute()
+
+def _source(data: Data, reading: Reading, schema: Schema | None) -> Source:
+    if isinstance(data, pd.DataFrame):
+        return Source(Path.cwd(), [], reading, schema, sheets.sheet_of_frame(data))
+    path = data.expanduser().absolute()
     if not path.exists():
         raise InputError(f"There is no folder or file {path}. Check the path; docs/data.md shows the layouts.")
-    files = list_files(path) if path.is_dir() else [path]
-    data = next((data for layout in LAYOUTS if (data := layout(path, files, reading)) is not None), None)
+    files, passed = list_files(path) if path.is_dir() else ([path], [])
+    return Source(path, files, reading, schema, unused=passed)
+
+
+def _recognise(source: Source) -> Dataset:
+    root = source.root
+    data = next((data for layout in LAYOUTS if (data := layout(source)) is not None), None)
     if data is None or not len(data):
-        tables = [file.name for file in files if file.parent == path and file.suffix.lower() in sheets.SUFFIXES]
+        tables = [file.name for file in source.files if file.parent == root and file.suffix.lower() in sheets.SUFFIXES]
         remedy = f"If one of {listed(tables)} lists the samples, give that file." if tables else "See docs/data.md."
-        raise InputError(f"{path} holds no photographs, thermogram database, manifest or table. {remedy}")
-    if "label" not in data.samples:
-        data = data.assign(label=None)
-    data = data.assign(label=data.samples["label"].astype("str"), source=path.name)
-    if (path / demo.MARKER).is_file():
-        return replace(data, synthetic=True).noting("synthetic", demo.WARNING)
-    return data
+        raise InputError(f"{root} holds no photographs, thermogram database, manifest or table. {remedy}")
+    labels = data.samples["label"] if "label" in data.samples else pd.Series(None, data.samples.index)
+    data = data.assign(label=tidy_codes(labels.astype("str")), source=root.name, path=data.samples["sample"])
+    if (marker := root / demo.MARKER) in source.files:
+        source.use([marker])
+        data = replace(data, synthetic=True).noting("synthetic", demo.WARNING)
+    return source.close(data).take(slice(None))
+
+
+def _check_settings(reading: Reading, sources: list[Source], data: Dataset) -> None:
+    """A setting that no source had a use for is a mistake."""
+    applied = _ANY_LAYOUT.union(
+        *(source.applied for source in sources), _THERMOGRAMS if data.kind == "thermograms" else ()
+    )
+    for name, field in Reading.model_fields.items():
+        if name not in applied and (value := getattr(reading, name)) != field.default:
+            shown = value if isinstance(value, str | float) else ",".join(value)
+            raise InputError(
+                f"--{name.replace('_', '-')} {shown} has no use here: this data ({data.layout}) has no such column, "
+                "or no need of the setting. Mend it, or leave it out."
+            )
+    for setting, known in (("covariates", [*data.covariates]), ("keep", [*data.table, *data.covariates])):
+        for name in (
+            name for name in getattr(reading, setting) or () if sheets.key(name) not in map(sheets.key, known)
+        ):
+            raise unknown(f"column in --{setting}:", name, known)
+
+
+def _one_spelling_of_headings(parts: list[Dataset]) -> None:
+    for frames in ([part.table for part in parts], [part.covariates for part in parts]):
+        spelling = {sheets.key(name): name for frame in reversed(frames) for name in frame}
+        for frame in frames:
+            frame.columns = [spelling[sheets.key(name)] for name in frame]
+        numeric = [set(frame.select_dtypes("number")) for frame in frames]
+        if mixed := set().union(*numeric) & {
+            name for frame, own in zip(frames, numeric, strict=True) for name in set(frame) - own
+        }:
+            raise InputError(f"The column {listed(sorted(mixed))} holds numbers in one source and text in another.")
 
 
 def _pool(parts: list[Dataset]) -> Dataset:
-    """Several sources as one. Groups with the same name in two sources stay one group: they may be one patient."""
     if len(parts) == 1:
         return parts[0]
     if len({part.kind for part in parts}) > 1:
         raise InputError(f"Cannot pool {' with '.join(part.kind for part in parts)}. Give data of one kind.")
-    if len({frozenset(part.table.columns) for part in parts}) > 1:
-        raise InputError("Pooled tables need the same feature columns.")
-    parts = [part.take(slice(None)) for part in parts]
+    _one_spelling_of_headings(parts)
+    columns = [set(part.table.columns) for part in parts]
+    if odd := set.union(*columns) - set.intersection(*columns):
+        raise InputError(
+            f"Pooled tables need the same features, but not all have {listed(sorted(odd))}. Use --features."
+        )
     with_database = any(part.layout == inaoe.LAYOUT for part in parts)
-    for part in parts:
+    repeated = pd.concat([part.samples["sample"] for part in parts]).duplicated().any()
+    for number, part in enumerate(parts, 1):
         if with_database:
             part.samples["label"] = part.samples["label"].map(inaoe.as_spelt_here, na_action="ignore")
-        part.covariates.columns = [spelling_in(parts[0].covariates.columns, name) or name for name in part.covariates]
-    names = pd.concat([part.samples["sample"] for part in parts])
-    for number, part in enumerate(parts, 1):
         part.samples["source"] = f"{number}: " + part.samples["source"]
-        if names.duplicated().any():
+        if repeated:
             part.samples["sample"] = f"{number}/" + part.samples["sample"]
     frames = {
         name: pd.concat([getattr(part, name) for part in parts], ignore_index=True)
         for name in ("samples", "table", "covariates")
     }
+    accounts: dict[str, Any] = {
+        name: sum((getattr(part, name) for part in parts), ()) for name in ("findings", "unused", "read", "problems")
+    }
     return replace(
         parts[0],
         layout=" + ".join(part.layout for part in parts),
-        grouping=" and ".join(dict.fromkeys(part.grouping for part in parts if "group" in part.samples)),
-        findings=tuple(finding for part in parts for finding in part.findings),
+        files_used=sum(part.files_used for part in parts),
         synthetic=any(part.synthetic for part in parts),
-        **frames,
+        **frames | accounts,
     )
 
 
-def read_samples(paths: Sequence[Path], reading: Reading) -> Dataset:
+def _read(given: Sequence[Data], reading: Reading, schema: Schema | None) -> tuple[Dataset, list[Source]]:
+    sources = [_source(one, reading, schema) for one in given]
+    data = _pool(list(map(_recognise, sources)))
+    _check_settings(reading, sources, data)
+    if schema is None:
+        data = replace(data, table=one_spelling(data.table), covariates=one_spelling(data.covariates))
+    elif data.kind != schema.kind:
+        raise InputError(f"This model takes {schema.kind}, but the data holds {data.kind}.")
+    return data, sources
+
+
+def refuse_problems(data: Dataset) -> Dataset:
+    refuse_all("The data cannot be used as it is:", list(data.problems))
+    return data
+
+
+def read_samples(given: Sequence[Data], reading: Reading, schema: Schema | None = None) -> Dataset:
     """Every sample, labelled or not, in the data's own order and without groups: enough to encode and predict."""
-    data = _pool([_recognise(path, reading) for path in paths]).take(slice(None))
-    return content.load(keep_labelled(data, reading) if reading.classes else data, reading)
+    data = _read(given, reading, schema)[0]
+    return refuse_problems(content.load(keep_labelled(data, reading) if reading.classes else data, reading, schema))
 
 
-def read_labelled(paths: Sequence[Path], reading: Reading, strict: bool = True) -> Dataset:
-    """The labelled samples, in the order of their names, with copies joined into their groups."""
+def _in_memory(picture: Any) -> bytes:
+    """A picture as a file that loses nothing of it."""
+    if (
+        isinstance(picture, np.ndarray)
+        and picture.dtype == np.uint8
+        and picture.shape[2:] in ((), (3,), (4,))
+        and picture.ndim > 1
+    ):
+        picture = Image.fromarray(picture)
+    if not isinstance(picture, Image.Image):
+        raise InputError("Give a path, a DataFrame, Pillow images, or arrays of height x width x 3 bytes (uint8).")
+    ImageOps.exif_transpose(picture).save(buffer := io.BytesIO(), "TIFF", icc_profile=picture.info.get("icc_profile"))
+    return buffer.getvalue()
+
+
+def read_given(given: Any, reading: Reading, schema: Schema) -> Dataset:
+    """`read_samples` for whatever a caller has: a path or a table, several, or pictures in memory."""
+    if isinstance(given, str | PurePath | pd.DataFrame):
+        return read_samples([given if isinstance(given, pd.DataFrame) else Path(given)], reading, schema)
+    several = isinstance(given, Iterable) and not (isinstance(given, np.ndarray) and given.ndim in (2, 3))
+    items = [
+        Path(one).expanduser() if isinstance(one, str | PurePath) else one for one in (given if several else [given])
+    ]
+    if not items:
+        raise InputError("There is nothing to predict: the list is empty.")
+    if all(isinstance(one, pd.DataFrame) or (isinstance(one, Path) and not images.is_image(one)) for one in items):
+        return read_samples(items, reading, schema)
+    if schema.kind != "photographs":
+        raise InputError(f"This model takes {schema.kind}, but the data holds photographs.")
+    samples = {
+        "sample": [one.as_posix() if isinstance(one, Path) else f"picture {at}" for at, one in enumerate(items, 1)],
+        "item": [one if isinstance(one, Path | bytes) else _in_memory(one) for one in items],
+    }
+    _check_settings(reading, [], data := Dataset("photographs", "a list of pictures", pd.DataFrame(samples)))
+    return refuse_problems(content.load(data, reading, schema))
+
+
+def schema_of(data: Dataset, reading: Reading) -> Schema:
+    return Schema(
+        kind=data.kind,
+        roles=data.roles,
+        features=describe_variables(data.table, reading.missing or (), reading.keep or ()),
+        covariates=describe_variables(data.covariates, reading.missing or (), reading.keep or ()),
+        unit=reading.unit,
+        min_temperature=reading.min_temperature,
+        by_rule="regions" in data.samples and data.samples["regions"].iloc[0] == "rule",
+    )
+
+
+def read_labelled(
+    given: Sequence[Data], reading: Reading, schema: Schema | None = None, strict: bool = True
+) -> Dataset:
+    """The labelled samples in the order of their names, with their groups.
+
+    Unless `strict`, it goes on despite the dataset's `problems`, so that an audit can find the others.
+    """
     # Imported here: scikit-learn is slow to load, and `read_samples` does without it.
-    from dfu_ray.data.groups import assign_groups, join_duplicates
+    from dfu_ray.data.groups import assign_groups
 
-    data = _pool([_recognise(path, reading) for path in paths])
+    data, sources = _read(given, reading, schema)
+    where = listed(source.sheet or source.root for source in sources)
     if data.samples["label"].isna().all():
-        raise InputError(
-            f"{listed(paths)} has no labels. Put photographs in a folder for each class; in a sheet, call a column "
-            "`label` or name it with label_column (--label-column)."
+        usual = (
+            "Put photographs in a folder for each class; in a sheet, call a column `label` or name it with "
+            "label_column (--label-column)."
         )
+        raise InputError(f"{where} has no labels. {sources[0].no_labels or usual}")
     data = keep_labelled(data, reading)
-    limits.within(len(data.classes), limits.CLASSES, "different labels", listed(paths))
+    limits.within(len(data.classes), limits.CLASSES, "different labels", where)
     data = data.take(data.samples["sample"].argsort(kind="stable").to_numpy())
-    return join_duplicates(assign_groups(content.load(data, reading, strict), reading.group_by))
+    data = content.load(data, reading, schema, with_keypoints=reading.group_by != "none")
+    if not data.covariates.columns.empty and (lacking := int(data.covariates.isna().all(axis=1).sum())):
+        text = f"Covariates are known for {len(data) - lacking} of {counted(len(data), 'picture' if data.kind == 'photographs' else 'sample')}."
+        data = data.noting("covariates", text, serious=False)
+    return assign_groups(refuse_problems(data) if strict else data, reading.group_by)

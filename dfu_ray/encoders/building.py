@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from dfu_ray.encoders.weights import ImageEncoder, Weights, WeightsUnavailable, is_resizable
+from dfu_ray.encoders.weights import ImageEncoder, Weights, WeightsUnavailable
 
 _DRAWING = {"kaiming_uniform_", "uniform_", "normal_", "erfinv_", "mul_", "add_", "clamp_"}
 
@@ -34,10 +34,23 @@ class _OnlyLoading(TorchFunctionMode):
         return function(*args, **kwargs)
 
 
+def is_resizable(model: str) -> bool:
+    """Whether this architecture's position embeddings are resampled to our usual input size."""
+    return timm.models.is_model_in_modules(model, ("vision_transformer", "deit"))
+
+
 def build(encoder: ImageEncoder, weights: Weights) -> Any:
-    settings = {"num_classes": 0} | ({"img_size": encoder.side} if is_resizable(encoder.model) else {})
-    # MoCo's fc is a projection head of two layers, which timm would not recognise as the classifier to drop.
-    names = [name for name in weights if not name.startswith(("fc.0.", "fc.2."))]
+    # A name with a source, or these arguments, would make timm fetch or read something else.
+    arguments = encoder.arguments
+    if not timm.is_model(encoder.model) or any(
+        name.startswith(("pretrained", "checkpoint", "cache")) for name in arguments
+    ):
+        raise WeightsUnavailable(f"{encoder.model} is not an architecture that this version of timm can build.")
+    settings = arguments | {"num_classes": 0} | ({"img_size": encoder.side} if is_resizable(encoder.model) else {})
+    # A classifier is of no use here, and timm drops only one of the published shape.
+    classifier = getattr(timm.models.get_pretrained_cfg(encoder.model), "classifier", None) or ()
+    heads = tuple(f"{name}." for name in ([classifier] if isinstance(classifier, str) else classifier))
+    names = [name for name in weights if not name.startswith(heads)]
     with warnings.catch_warnings(action="ignore"):  # The arrays may be read-only, and nothing writes to them.
         state = {name: torch.from_numpy(weights[name]) for name in names}
     try:

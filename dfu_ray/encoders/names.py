@@ -1,40 +1,45 @@
-"""An image encoder's name: MODEL, then any :OPTION, then perhaps =CHECKPOINT."""
+"""A timm encoder's name: MODEL or hf-hub:OWNER/MODEL, then any :OPTION, then perhaps =CHECKPOINT."""
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from dfu_ray.errors import InputError, unknown
 
 #: How many of a transformer's last blocks the option `deep` reads.
 DEEP_BLOCKS = 4
 OPTIONS = ("deep", "turned")
-_TRUNK = re.compile(r"trunk(\d+)")
+#: In models of formats 1 and 2, `deep` reads the first token even where that is no class token.
+FIRST_TOKEN = "first token"
+HUB = "hf-hub:"
+_SIDES = range(16, 2049)
 
 
 @dataclass(frozen=True)
-class Name:
+class TimmName:
     model: str
-    options: tuple[str, ...]
-    checkpoint: str
+    options: tuple[str, ...] = ()
+    side: int | None = None
+    checkpoint: Path | None = None
+    #: Without this many of its last blocks: what stays frozen when those are fine-tuned.
+    left_out: int = 0
 
     @classmethod
-    def of(cls, text: str) -> "Name":
+    def parse(cls, text: str) -> "TimmName":
         head, _, checkpoint = text.partition("=")
-        model, *options = (part.strip() for part in head.split(":"))
-        for option in options:
-            if option not in OPTIONS and not _TRUNK.fullmatch(option):
-                raise unknown("encoder option", option, OPTIONS)
-        return cls(model, tuple(sorted(set(options))), checkpoint)
+        on_hub = re.match(r"hf[-_]hub:", head)
+        model, *options = (part.strip() for part in head[on_hub.end() if on_hub else 0 :].split(":"))
+        sides = {option: int(match[1]) for option in options if (match := re.fullmatch(r"(\d+)(?:px)?", option))}
+        for option in set(options) - {*OPTIONS, *sides}:
+            raise unknown("encoder option", option, (*OPTIONS, "336px"))
+        if len(sides) > 1 or not all(side in _SIDES for side in sides.values()):
+            raise InputError(f"Give {model} one input size, from {_SIDES[0]} to {_SIDES[-1]} pixels.")
+        file = Path(checkpoint.strip()).expanduser().absolute() if checkpoint.strip() else None
+        return cls(
+            HUB * bool(on_hub) + model, tuple(sorted(set(options) - {*sides})), min(sides.values(), default=None), file
+        )
 
-
-def trunk_name(encoder: str, blocks: int) -> str:
-    """The encoder without its last blocks: what stays frozen when those are tuned."""
-    name = Name.of(encoder)
-    if name.options or "+" in encoder:
-        raise InputError(f"finetune needs one timm model without options, not {encoder!r}.")
-    return f"{name.model}:trunk{blocks}" + (name.checkpoint and f"={name.checkpoint}")
-
-
-def blocks_left_out(options: tuple[str, ...]) -> int:
-    """How many last blocks a trunk lacks; 0 for a whole encoder."""
-    return next((int(match[1]) for option in options if (match := _TRUNK.fullmatch(option))), 0)
+    def label(self, depth: int = 1) -> str:
+        """With the last `depth` parts of a checkpoint's path."""
+        name = ":".join([self.model, *self.options, *([f"{self.side}px"] if self.side else [])])
+        return f"{name}={'/'.join(self.checkpoint.parts[1:][-depth:])}" if self.checkpoint else name

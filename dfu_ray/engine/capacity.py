@@ -53,7 +53,7 @@ def cluster_nodes(live: list[dict[str, float]], config: dict[str, Any]) -> list[
 
 
 @dataclass(frozen=True)
-class Team:
+class WorkerPool:
     """A worker group: its size, each worker's share of a GPU, and the threads that each may use."""
 
     workers: int
@@ -71,7 +71,7 @@ class Team:
         return self.workers + 1 + self.workers // 4
 
 
-def plan_team(nodes: list[Node], wanted: int | None, per_gpu: int, local: bool) -> Team:
+def plan_pool(nodes: list[Node], wanted: int | None, per_gpu: int, local: bool) -> WorkerPool:
     """One worker for each GPU (or `per_gpu`), or else for each core."""
     with_gpu = [node for node in nodes if node.gpus]
     slots = [int(min(node.cpus, node.gpus * per_gpu)) for node in with_gpu] or [int(node.cpus) for node in nodes]
@@ -84,6 +84,6 @@ def plan_team(nodes: list[Node], wanted: int | None, per_gpu: int, local: bool) 
     workers = wanted or (min(most, _MOST_LOCAL_WORKERS) if local else most)
     if not with_gpu:
         # Always one thread: results then do not depend on the number of workers.
-        return Team(workers, 0, 1)
+        return WorkerPool(workers, 0, 1)
     threads = min(int(node.cpus // max(count, 1)) for node, count in zip(with_gpu, slots, strict=True))
-    return Team(workers, int(10_000 / per_gpu) / 10_000, max(1, min(threads, _MOST_DECODERS)))
+    return WorkerPool(workers, int(10_000 / per_gpu) / 10_000, max(1, min(threads, _MOST_DECODERS)))

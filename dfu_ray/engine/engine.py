@@ -3,38 +3,30 @@
 import asyncio
 import pickle
 import threading
-from collections.abc import Awaitable, Coroutine, Iterable, Iterator
+from collections.abc import Coroutine, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from dfu_ray.engine.broker import Broker
-from dfu_ray.engine.capacity import LOCAL, Team, choose_address, cluster_nodes, launcher_config, plan_team, this_machine
+from dfu_ray.engine.capacity import (
+    LOCAL,
+    WorkerPool,
+    choose_address,
+    cluster_nodes,
+    launcher_config,
+    plan_pool,
+    this_machine,
+)
 from dfu_ray.engine.launch import ray_session
-from dfu_ray.jobs import Cargo, Job
+from dfu_ray.jobs import Job, JobInput, Trials
 from dfu_ray.store.records import Record
 
 T = TypeVar("T")
 _GRACE_SECONDS = 4
-
-
-class Trials(Protocol):
-    """A study's searches, as Tune sees them. A trial is known by a number."""
-
-    def next_open(self) -> int | None:
-        """A trial that needs fits, or None if there is none until others end."""
-
-    def evaluate(self, trial: int) -> Awaitable[float | str]:
-        """The trial's score with one more fold, or why it failed."""
-
-    def report(self, trial: int, outcome: float | str) -> bool:
-        """Take in what `evaluate` gave. Returns whether the trial goes on."""
-
-    def reopen(self, trial: int) -> None:
-        """Offer an unfinished trial again."""
 
 
 class Engine:
@@ -49,7 +41,7 @@ class Engine:
         #: The nodes that have done a job.
         self.machines: set[str] = set()
         self._stack = ExitStack()
-        self._cargo: dict[str, Any] = {}
+        self._inputs: dict[str, Any] = {}
         self._broker: Any = None
         self._fault: Future[None] = Future()
 
@@ -61,7 +53,7 @@ class Engine:
 
     def stop(self) -> None:
         """End the workers and, if it is embedded, Ray."""
-        self._cargo.clear()
+        self._inputs.clear()
         self._stack.close()
 
     @cached_property
@@ -69,21 +61,30 @@ class Engine:
         return self._stack.enter_context(ray_session(self.address, this_machine(), self.verbose))
 
     @cached_property
-    def team(self) -> Team:
+    def pool(self) -> WorkerPool:
         """The workers that the study will have. To know, it joins a cluster; it starts no embedded Ray."""
         if self.address == LOCAL:
-            return plan_team([this_machine()], self._wanted, self._per_gpu, local=True)
+            return plan_pool([this_machine()], self._wanted, self._per_gpu, local=True)
         _ = self._scratch
         import ray
 
         live = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        return plan_team(cluster_nodes(live, launcher_config()), self._wanted, self._per_gpu, local=False)
+        return plan_pool(cluster_nodes(live, launcher_config()), self._wanted, self._per_gpu, local=False)
+
+    @cached_property
+    def precision(self) -> str:
+        """The workers' device and number format. On a cluster, one of them is asked."""
+        from dfu_ray.hardware import precision
+
+        if self.address == LOCAL:
+            return precision()
+        return self.wait(self.spawn(self.run(Job("", _precision_of_worker))))[0].facts["precision"]
 
     def start(self) -> None:
         """Call it from the thread that lives longest: Ray's processes end with the thread that started them."""
         if self._broker is not None:
             return
-        team, scratch = self.team, self._scratch
+        pool, scratch = self.pool, self._scratch
         import ray
 
         from dfu_ray.engine.workers import dismiss, run_workers
@@ -95,7 +96,7 @@ class Engine:
 
         def keep_workers() -> None:
             try:
-                run_workers(self._broker, team, self.address == LOCAL, scratch)
+                run_workers(self._broker, pool, self.address == LOCAL, scratch)
             except Exception as error:  # It is raised again in the main thread.
                 self._fail(error)
 
@@ -103,7 +104,7 @@ class Engine:
         workers.start()
         self._stack.callback(dismiss, self._broker, workers)
         self._loop = self._stack.enter_context(_event_loop())
-        self._slots = asyncio.Semaphore(2 * team.workers + 2)
+        self._slots = asyncio.Semaphore(2 * pool.workers + 2)
         self.spawn(self._serve_trials())
 
     def _fail(self, error: BaseException) -> None:
@@ -118,19 +119,19 @@ class Engine:
         if self._fault.done():
             self._fault.result()
 
-    def _ship(self, cargo: Cargo) -> Any:
+    def _ship(self, given: JobInput) -> Any:
         import ray
 
-        if cargo.key is None:
-            return ray.put(cargo.load())
-        if cargo.key not in self._cargo:
-            self._cargo[cargo.key] = ray.put(cargo.load())
-        return self._cargo[cargo.key]
+        if given.key is None:
+            return ray.put(given.load())
+        if given.key not in self._inputs:
+            self._inputs[given.key] = ray.put(given.load())
+        return self._inputs[given.key]
 
     def unload(self, keys: Iterable[str]) -> None:
-        """Free cargo that no more jobs will need."""
+        """Free inputs that no more jobs will need."""
         for key in keys:
-            self._cargo.pop(key, None)
+            self._inputs.pop(key, None)
 
     async def run(self, job: Job) -> tuple[Record, bool]:
         """The job's record, and whether it is worth storing. A failure is a record with the fact `error`."""
@@ -138,7 +139,7 @@ class Engine:
 
         # Only a few jobs for each worker are out at once, which bounds the images in memory.
         async with self._slots:
-            work = (job.holds, pickle.dumps(job.call), [self._ship(cargo) for cargo in job.cargo])
+            work = (job.holds, pickle.dumps(job.call), [self._ship(given) for given in job.inputs])
             handed_in = await self._broker.submit.remote(work)
         if handed_in is None:
             return Record(facts={"error": "it killed its worker each time"}), False
@@ -171,7 +172,7 @@ class Engine:
         self.start()
         from dfu_ray.engine.tuning import Proposals, run_trials
 
-        self._proposals = Proposals(trials, self._broker, self.team.trials, self._check)
+        self._proposals = Proposals(trials, self._broker, self.pool.trials, self._check)
         try:
             run_trials(self._proposals, self._scratch)
         finally:
@@ -183,6 +184,12 @@ class Engine:
 
         while True:
             self.spawn(answer(*await self._broker.next_question.remote()))
+
+
+def _precision_of_worker() -> Record:
+    from dfu_ray.hardware import precision
+
+    return Record(facts={"precision": precision()})
 
 
 @contextmanager

@@ -3,15 +3,19 @@
 import logging
 import os
 import secrets
+import signal
+import site
 import subprocess
 import sys
 import tempfile
+import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+
+import psutil
 
 from dfu_ray.engine.capacity import LOCAL, Node
 from dfu_ray.errors import InputError
@@ -40,19 +44,54 @@ _EMBEDDED = {
 }
 
 
+@contextmanager
+def _environment(settings: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+
+
+def _set(stack: ExitStack, owner: object, **values: Any) -> None:
+    for name, value in values.items():
+        stack.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, value)
+
+
+@contextmanager
+def _own_sigterm() -> Iterator[None]:
+    """Ray puts its own handlers in place of the program's, and they end it without a word."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    except SystemExit:
+        if callable(handler):
+            handler(signal.SIGTERM, None)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
+
+
 def _embed(machine: Node, folder: Path, stack: ExitStack, options: dict[str, Any]) -> None:
     import ray
     from ray._private import ray_constants
 
     # The variable comes too late if the user's program imported Ray first.
-    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    _set(stack, ray_constants, ENABLE_RAY_CLUSTER=False)
     # In a session of its own, so that Ctrl-C spares it. Leaving the stack closes its input, and waits for it.
     janitor = [sys.executable, "-m", "dfu_ray.engine.janitor", str(folder)]
     stack.enter_context(subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True))
     stack.callback(ray.shutdown)
     # Unless this file is in its HOME, Ray asks the clouds' metadata addresses where it is running.
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
-    with patch.dict(os.environ, HOME=str(folder), USERPROFILE=str(folder)):
+    # What `pip install --user` installed lies below the real HOME.
+    with _environment({"HOME": str(folder), "USERPROFILE": str(folder), "PYTHONUSERBASE": site.getuserbase()}):
         ray.init(
             LOCAL,
             num_cpus=int(machine.cpus),
@@ -81,7 +120,7 @@ def _quiet() -> Iterator[None]:
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"ray\b")
         for logger in loggers:
-            stack.enter_context(patch.multiple(logger, handlers=[logging.NullHandler()], propagate=False))
+            _set(stack, logger, handlers=[logging.NullHandler()], propagate=False)
         yield
 
 
@@ -97,7 +136,7 @@ def ray_session(address: str, machine: Node, verbose: bool) -> Iterator[Path]:
             prefix="dfu", dir="/tmp" if os.name == "posix" else None, ignore_cleanup_errors=True
         )
         folder = Path(stack.enter_context(scratch))
-        stack.enter_context(patch.dict(os.environ, _SETTINGS | (_EMBEDDED if address == LOCAL else {})))
+        stack.enter_context(_environment(_SETTINGS | (_EMBEDDED if address == LOCAL else {})))
         import ray.train
         import ray.tune
 
@@ -105,9 +144,10 @@ def ray_session(address: str, machine: Node, verbose: bool) -> Iterator[Path]:
             stack.enter_context(_quiet())
         if not ray.is_initialized():
             options = {"log_to_driver": verbose, "configure_logging": verbose}
-            if address == LOCAL:
-                _embed(machine, folder, stack, options)
-            else:
-                stack.callback(ray.shutdown)
-                _join(address, options)
+            with _own_sigterm():
+                if address == LOCAL:
+                    _embed(machine, folder, stack, options)
+                else:
+                    stack.callback(ray.shutdown)
+                    _join(address, options)
         yield folder

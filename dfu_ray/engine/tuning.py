@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ray
 from ray import tune
@@ -14,9 +14,7 @@ from ray.tune.search import Searcher
 
 from dfu_ray.engine.capacity import TRIAL_CPUS
 from dfu_ray.errors import InputError
-
-if TYPE_CHECKING:
-    from dfu_ray.engine.engine import Trials
+from dfu_ray.jobs import Trials
 
 _MOST_LOSSES = 10
 _ACTOR_START_SECONDS = 20
@@ -52,7 +50,7 @@ class Proposals(_Unsaved, Searcher):
     `check` raises if the study cannot go on.
     """
 
-    def __init__(self, trials: "Trials", broker: Any, at_once: int, check: Callable[[], None]) -> None:
+    def __init__(self, trials: Trials, broker: Any, at_once: int, check: Callable[[], None]) -> None:
         super().__init__()
         self.trials, self.broker, self.at_once, self.check = trials, broker, at_once, check
         self.live: dict[str, int] = {}
@@ -91,7 +89,7 @@ class Proposals(_Unsaved, Searcher):
 
 
 class _Pruning(_Unsaved, FIFOScheduler):
-    def __init__(self, trials: "Trials", at_once: int) -> None:
+    def __init__(self, trials: Trials, at_once: int) -> None:
         super().__init__()
         self.trials, self.actors_to_keep = trials, at_once
 

@@ -21,7 +21,7 @@ from ray.train.v2._internal.execution.callback import ControllerCallback, Worker
 from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from dfu_ray.engine.capacity import Team
+from dfu_ray.engine.capacity import WorkerPool
 
 _MOST_RESTARTS = 100
 _CONTROLLER_START_SECONDS = 6
@@ -57,9 +57,9 @@ def _warm_up(threads: int) -> None:
     warnings.simplefilter("ignore")
 
 
-def _do(call: bytes, cargo: list[Any]) -> Any:
+def _do(call: bytes, inputs: list[Any]) -> Any:
     try:
-        return pickle.loads(call)(*ray.get(cargo))
+        return pickle.loads(call)(*ray.get(inputs))
     except Exception as error:  # Whatever a job raises fails that job, and not the worker.
         traceback.print_exc()
         return Failure(f"{type(error).__name__}: {error}", isinstance(error, ValueError | ArithmeticError))
@@ -124,7 +124,7 @@ class _Trainer(DataParallelTrainer):
         ]
 
 
-def run_workers(broker: Any, team: Team, embedded: bool, scratch: Path) -> None:
+def run_workers(broker: Any, pool: WorkerPool, embedded: bool, scratch: Path) -> None:
     """Keep the group going until `dismiss`.
 
     On a cluster it starts with the workers that it can get, and grows.
@@ -132,14 +132,14 @@ def run_workers(broker: Any, team: Team, embedded: bool, scratch: Path) -> None:
     Folds share no gradients, so this is not a `TorchTrainer`, whose process group would listen on every interface.
     """
     scaling = ray.train.ScalingConfig(
-        num_workers=(1, team.workers) if not embedded and team.workers > 1 else team.workers,
-        use_gpu=bool(team.gpu),
-        resources_per_worker=team.resources,
+        num_workers=(1, pool.workers) if not embedded and pool.workers > 1 else pool.workers,
+        use_gpu=bool(pool.gpu),
+        resources_per_worker=pool.resources,
     )
     failures = ray.train.FailureConfig(max_failures=_MOST_RESTARTS)
     trainer = _Trainer(
         _worker,
-        train_loop_config={"broker": broker, "threads": team.threads},
+        train_loop_config={"broker": broker, "threads": pool.threads},
         scaling_config=scaling,
         run_config=ray.train.RunConfig(
             "workers", storage_path=str(scratch), failure_config=failures, callbacks=[_Introduce(broker)]

@@ -1,7 +1,7 @@
-"""Tuning an encoder's last blocks on a split's training rows. The recipe then runs on the tuned embeddings."""
+"""Tuning an encoder's last blocks on a split's training samples. The recipe then runs on the tuned embeddings."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -12,12 +12,13 @@ from dfu_ray.encoders.blocks import at_output, block_before, parameters_after
 from dfu_ray.encoders.features import Features
 from dfu_ray.encoders.network import Embedder
 from dfu_ray.encoders.weights import ImageEncoder, Weights
-from dfu_ray.hardware import pick_device, reduced_precision
+from dfu_ray.hardware import has_bfloat16, pick_device, reduced_precision
 from dfu_ray.heads.banks import BankNetwork, Banks
 from dfu_ray.heads.ckb import CKBClassifier
 from dfu_ray.heads.neural import DECAY
-from dfu_ray.jobs import Cargo, Job
+from dfu_ray.jobs import Job, JobInput
 from dfu_ray.store.files import digest
+from dfu_ray.store.provenance import fitting_context
 from dfu_ray.store.records import Record, as_section
 from dfu_ray.training import Network, Schedule, train
 
@@ -46,7 +47,7 @@ class _LastBlocks(Network):
         return self
 
     def embed(self, x: Tensor) -> Tensor:
-        """The model starts on one blank picture, and gets the rows in its place where the trunk ends."""
+        """The model starts on one blank picture, and gets the samples in its place where the trunk ends."""
         with at_output(block_before(self.model, self._blocks), lambda blank: x.view(len(x), *blank.shape[1:])):
             return self.embedder.pooled(self._blank).float()
 
@@ -64,7 +65,7 @@ class _LastBlocks(Network):
 
 @dataclass(frozen=True, eq=False)
 class Finetune:
-    """Gives every row's tuned `embeddings` and, where nothing is held out, the encoder's `weights`."""
+    """Gives every sample's tuned `embeddings` and, where nothing is held out, the encoder's `weights`."""
 
     encoder: ImageEncoder
     blocks: int
@@ -74,15 +75,13 @@ class Finetune:
     y: np.ndarray
     seed: int
 
-    version: ClassVar[int] = 1
-
     def job(self, trunk: Features) -> Job:
-        key = digest(self.version, trunk.key, vars(self) | {"encoder": self.encoder.key, "split": self.split.key})
-        return Job(f"finetune/{key}", self, (Cargo(lambda: trunk.values, trunk.key), self.encoder.cargo()))
+        key = digest(fitting_context(), trunk.key, vars(self) | {"encoder": self.encoder.key, "split": self.split.key})
+        return Job(f"finetune/{key}", self, (JobInput(lambda: trunk.values, trunk.key), self.encoder.job_input()))
 
     def __call__(self, x: np.ndarray, weights: Weights) -> Record:
         device = pick_device()
-        embedder = Embedder(self.encoder, weights, device)
+        embedder = Embedder(self.encoder, weights, device, has_bfloat16(device))
         network, _ = train(
             lambda: _LastBlocks(embedder, self.encoder.side, self.blocks, int(self.y.max()) + 1, self.lr),
             x[self.split.train],

@@ -1,7 +1,7 @@
 """What every head offers: scikit-learn's contract, logits, and a state that is plain arrays."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -14,10 +14,12 @@ class Head(ClassifierMixin, BaseEstimator, ABC):
     """A subclass learns `state_` in `_fit`, and computes `_logits` from that state and its settings alone."""
 
     state_: dict[str, np.ndarray]
+    #: A subclass may state its settings' ranges here, as scikit-learn's estimators do.
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
 
     @abstractmethod
     def _fit(self, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-        """The state learnt from rows `x` with class indices `y`."""
+        """The state learnt from samples `x` with class indices `y`."""
 
     @abstractmethod
     def _logits(self, x: np.ndarray) -> np.ndarray: ...
@@ -32,18 +34,26 @@ class Head(ClassifierMixin, BaseEstimator, ABC):
         self.state_ = self._fit(X, indices)
         return self
 
+    @property
+    def holds_samples(self) -> bool:
+        """Whether `state_` holds training samples, or points close to them."""
+        return False
+
+    def forget_samples(self, x: np.ndarray) -> None:
+        """Before it is handed on, put something else in the place of any of the training samples `x` in its state."""
+
     def restore(self, state: dict[str, np.ndarray], n_features: int, n_classes: int) -> Self:
         """Take on the `state_` of a head that was fitted with the same settings."""
         self.state_, self.n_features_in_, self.classes_ = state, n_features, np.arange(n_classes)
         return self
 
-    def _rows(self, X: Any) -> np.ndarray:
+    def _checked(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return validate_data(self, X, reset=False, dtype=np.float64)
 
     def logits(self, X: Any) -> np.ndarray:
-        """One score for each row and class."""
-        return self._logits(self._rows(X))
+        """One score for each sample and class."""
+        return self._logits(self._checked(X))
 
     def decision_function(self, X: Any) -> np.ndarray:
         logits = self.logits(X)

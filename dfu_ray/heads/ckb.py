@@ -79,6 +79,10 @@ class CKBClassifier(NeuralHead):
         self.device = device
         self.random_state = random_state
 
+    @property
+    def holds_samples(self) -> bool:
+        return self.start == "clusters" and not self.projection
+
     def _build(self) -> BankNetwork:
         width = self.width if self.projection else None
         temperature = self.temperature if self.pooling == "logmeanexp" else None
@@ -101,7 +105,7 @@ class CKBClassifier(NeuralHead):
 
         `X` also needs some rows of the known classes, from which the new bank learns what it is not.
         """
-        x, y = check_X_y(self._rows(X), y)
+        x, y = check_X_y(self._checked(X), y)
         classes = unique_labels(self.classes_, y)
         new = np.flatnonzero(~np.isin(classes, self.classes_))
         if len(new) != 1:
@@ -127,7 +131,7 @@ class CKBClassifier(NeuralHead):
 
     def embed(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The rows (n x D) and the units (classes x M x D) in the banks' space, tokens side by side, at unit length."""
-        x = torch.tensor(self._rows(X))
+        x = torch.tensor(self._checked(X))
         with torch.no_grad():
             parts = [
                 (banks.represent(columns), normalize(banks.units, dim=2)) for banks, columns in self.network().inputs(x)

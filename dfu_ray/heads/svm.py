@@ -17,13 +17,12 @@ _POSITIVE = Interval(Real, 0, None, closed="neither")
 
 
 class SVMClassifier(Head):
-    """A kernel SVM, one class against the rest. Its state holds training rows: the support vectors.
+    """A kernel SVM, one class against the rest. Its support vectors are training samples, until `forget_samples`.
 
     Without `gamma`, γ is `relative_gamma` / features, which suits any number of selected features. Its time grows
     with the square of the rows; with `max_rows`, it learns from a random share of each class.
     """
 
-    holds_rows = True
     _parameter_constraints: ClassVar = {
         "C": [_POSITIVE],
         "kernel": [StrOptions({"rbf", "linear", "poly"})],
@@ -72,6 +71,23 @@ class SVMClassifier(Head):
             weights[svc.support_, column], bias[column] = svc.dual_coef_[0], svc.intercept_[0]
         support = weights.any(axis=1)
         return {"support_vectors": x[support], "weights": weights[support], "bias": bias}
+
+    def forget_samples(self, x: np.ndarray) -> None:
+        vectors, weights = self.state_["support_vectors"], self.state_["weights"]
+        if self.kernel == "linear" or (self.kernel, self.degree) == ("poly", 1):
+            vectors, weights = weights.T @ vectors, np.eye(weights.shape[1])
+        else:
+            from dfu_ray.heads.reduced_set import reduced_set
+
+            gamma = self._shape()["gamma"]
+
+            def kernel(a: Any, b: Any) -> Any:
+                if self.kernel == "poly":
+                    return (gamma * a @ b.T) ** self.degree
+                return (gamma * (2 * a @ b.T - (a * a).sum(1)[:, None] - (b * b).sum(1))).exp()
+
+            vectors, weights = reduced_set(kernel, np.vstack([x, vectors]), vectors, weights)
+        self.state_ |= {"support_vectors": vectors, "weights": weights}
 
     def _logits(self, x: np.ndarray) -> np.ndarray:
         vectors, weights = self.state_["support_vectors"], self.state_["weights"]

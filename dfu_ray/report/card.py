@@ -4,37 +4,38 @@ from dfu_ray.report.cells import NAMES
 from dfu_ray.report.prose import cautions, figure_of
 from dfu_ray.report.tables import as_markdown
 from dfu_ray.report.view import View
+from dfu_ray.store.results import ModelSummary
 
 
-def model_card(view: View) -> str:
+def model_card(view: View, model: ModelSummary) -> str:
     """It names no patient, since the model's folder is made to be handed on."""
-    model, data = view.facts["model"], view.data
+    data = view.data
     rule = "the most probable class"
-    if model["threshold"] is not None:
+    if model.threshold is not None:
         rule = (
-            f"{data['positive']} from a probability of {model['threshold']:.4g}, set on inner folds for a "
-            f"sensitivity of {view.facts['settings']['sensitivity']:g}"
+            f"{data.positive} from a probability of {model.threshold:.4g}, set on inner folds for a "
+            f"sensitivity of {view.summary.settings.sensitivity:g}"
         )
     private = (
-        "It holds patients' data: an SVM's support vectors are rows of the training features. Share it only "
-        "as you would those."
-        if model["holds_rows"]
-        else "It holds learnt weights and a hash of each training sample, but no picture or row."
+        "It holds patients' data: the head that you chose keeps training samples' features, or points close to them. "
+        "Share it only as you would those."
+        if model.holds_samples
+        else "It holds learnt weights and a hash of each training sample, but no sample's picture or features."
     )
     sections = {
         "Model": [
-            f"Takes {data['kind']}; predicts {', '.join(data['classes'])}.",
-            f"Pipeline: {model['recipe']}.",
+            f"Takes {data.kind}; predicts {', '.join(data.classes)}.",
+            f"Pipeline: {model.recipe}.",
             f"Decision: {rule}.",
-            f"Fitted on all {data['samples']} samples in {data['groups']} groups, fingerprint {data['fingerprint']}.",
-            f"Made by dfu-ray {view.facts['versions']['dfu-ray']}.",
+            f"Fitted on all {data.samples} samples in {data.groups} groups, fingerprint {data.fingerprint}.",
+            f"Made by dfu-ray {view.summary.versions['dfu-ray']}.",
         ],
-        f"Cross-validated figures of the row {as_markdown(model['row'])}": [
-            f"{NAMES[metric]}: {figure_of(view, model['row'], metric)}" for metric in view.metrics
+        f"Cross-validated figures of the row {as_markdown(model.row)}": [
+            f"{NAMES[metric]}: {figure_of(view, model.row, metric)}" for metric in view.metrics
         ],
         "Limits": [
             "Its probabilities assume "
-            + ("equally common classes." if model.get("balanced") else "the class shares of the training data."),
+            + ("equally common classes." if model.balanced else "the class shares of the training data."),
             "Other clinics, cameras and skin tones may give other figures. Measure them with dfu-ray evaluate.",
             *cautions(View(view.results, hide_patients=True)),
         ],

@@ -26,11 +26,11 @@ def best_cells(view: View, rows: Sequence[str], headings: dict[str, str]) -> set
 
 
 def unavailable_notes(view: View) -> list[str]:
-    return [f"{row} was not run. {view.facts['rows'][row]['reason']}" for row in view.rows("unavailable")]
+    return [f"{row} was not run. {view.summary.rows[row].reason}" for row in view.rows("unavailable")]
 
 
 def _scope(view: View) -> str:
-    positive = view.data["positive"]
+    positive = view.data.positive
     return f"The positive class is {positive}." if positive else "Per-class metrics are averaged over the classes."
 
 
@@ -41,7 +41,7 @@ def comparison_table(view: View, metrics: Sequence[str] | None = None) -> Table:
     caption = (
         f"Held-out results: the mean over {view.folds['fold'].nunique()} folds, with its 95% interval. {_scope(view)}"
     )
-    if prevalence := view.facts["settings"]["prevalence"]:
+    if prevalence := view.summary.settings.prevalence:
         caption += f" PPV and NPV are for a prevalence of {prevalence:g}."
     bold = best_cells(view, view.rows(), headings)
     return Table("comparison", caption, view.comparison, shown.reset_index(names="Row"), bold, unavailable_notes(view))
@@ -57,7 +57,7 @@ def tests_table(view: View) -> Table:
             "p (Holm)": tests["p_holm"].map(p_value),
         }
     )
-    caption = f"Each row against the baseline, {view.facts['baseline']}, on the same folds, by a paired test."
+    caption = f"Each row against the baseline, {view.summary.baseline}, on the same folds, by a paired test."
     return Table(
         "tests", caption, tests, shown, {(int(at), "p (Holm)") for at in np.flatnonzero(tests["p_holm"] < 0.05)}
     )
@@ -67,7 +67,7 @@ def class_table(view: View) -> Table:
     held_out, classes = view.held_out(view.best), view.results.classes
     folds = [pd.DataFrame(by_class(*view.scorer.arrays(part)), classes) for _, part in held_out.groupby("fold")]
     figures = pd.concat(folds).groupby(level=0).mean().loc[classes]
-    counts = pd.DataFrame({"class": classes, "samples": [view.data["counts"][name] for name in classes]}, classes)
+    counts = pd.DataFrame({"class": classes, "samples": [view.data.counts[name] for name in classes]}, classes)
     shown = counts.rename(columns=str.title).join(figures.map(number).rename(columns=NAMES))
     return Table(
         "by_class", f"{view.best}: each class against the rest, as means over the folds.", counts.join(figures), shown
@@ -76,14 +76,15 @@ def class_table(view: View) -> Table:
 
 def patient_tables(view: View) -> Iterator[Table]:
     held_out = view.held_out(view.best)
-    right = (held_out["label"] == held_out["predicted"]).groupby([held_out["group"], held_out["label"]])
-    patients = right.agg(samples="size", right="sum").reset_index()
+    by_group = held_out.assign(right=held_out["label"] == held_out["predicted"]).groupby("group")
+    patients = by_group.agg(label=("label", "first"), samples=("right", "size"), right=("right", "sum"))
+    patients = patients.assign(
+        label=patients["label"].where(by_group["label"].nunique() == 1, "(several classes)")
+    ).reset_index()
     share = patients["right"] / patients["samples"]
     verdicts = pd.DataFrame({"groups": 1, "all right": share == 1, "most right": share > 0.5, "none right": share == 0})
     summary = verdicts.groupby(patients["label"]).sum().reset_index(names="class")
-    caption = (
-        f"{view.best}: how many groups (patients) of each class had all, more than half or none of their samples right."
-    )
+    caption = f"{view.best}: how many groups of each class had all, more than half or none of their samples right."
     yield Table("by_patient_summary", caption, summary, summary.rename(columns=str.capitalize))
     if not view.anonymous:
         hardest = patients.assign(wrong=patients["samples"] - patients["right"]).nlargest(_HARDEST, "wrong")
@@ -97,7 +98,7 @@ def winners_table(view: View) -> Table:
     return Table("winners", caption, winners, winners.rename(columns=str.capitalize))
 
 
-def outside_table(row: str, scorer: Scorer, predictions: pd.DataFrame) -> Table:
+def test_set_table(row: str, scorer: Scorer, predictions: pd.DataFrame) -> Table:
     comparison = compare({row: scorer.score(predictions)})
     values = [with_interval(line) for _, line in comparison.iterrows()]
     caption = (
@@ -110,7 +111,7 @@ def outside_table(row: str, scorer: Scorer, predictions: pd.DataFrame) -> Table:
 
 
 def recipes_table(view: View) -> Table:
-    rows = [(name, row["recipe"]) for name, row in view.facts["rows"].items() if "recipe" in row]
+    rows = [(name, row.recipe) for name, row in view.summary.rows.items() if row.recipe]
     recipes = pd.DataFrame(rows, columns=["row", "recipe"])
-    caption = "Each row's recipe. Settings that it does not name have their defaults, which are the papers'."
+    caption = "Each row's recipe. Settings that it does not name have their defaults."
     return Table("recipes", caption, recipes, recipes.rename(columns=str.capitalize))

@@ -76,6 +76,6 @@ def covariate_tables(view: View) -> list[Table]:
     """For the best row and the exported one; at similar ages, also for the rows that use covariates."""
     if "covariates" not in view.results.tables:
         return []
-    rows = [view.best, view.facts["model"]["row"]]
+    rows = [view.best, *([view.summary.model.row] if view.summary.model else [])]
     with_covariates = list(dict.fromkeys([*rows, *view.rows("covariates")]))
     return [*_by_subgroup(view, list(dict.fromkeys(rows))), *_at_similar_age(view, with_covariates)]

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
-from dfu_ray.report.figures.canvas import Picture
+from dfu_ray.report.figures import canvas
 from dfu_ray.report.tables import Table
 from dfu_ray.store.files import write_atomically
 
@@ -17,7 +18,8 @@ from dfu_ray.store.files import write_atomically
 class Section:
     title: str
     text: list[str] = field(default_factory=list)
-    figures: list[Picture] = field(default_factory=list)
+    #: Each with its file name and its caption.
+    figures: list[tuple[str, str, Figure]] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     #: Lines of the results' `pictures` table.
     pictures: pd.DataFrame | None = None
@@ -32,8 +34,12 @@ class Section:
 def write_page(
     path: Path, subtitle: str, answer: list[str], cautions: list[str], sections: list[Section], synthetic: bool
 ) -> None:
+    """The figures are also saved as files, beside the page."""
     templates = Environment(
         loader=PackageLoader("dfu_ray.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    templates.filters["saved"] = lambda figure: canvas.save(
+        *figure, folder=path.parent / "figures", synthetic=synthetic
     )
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     filled = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dfu_ray.data.dataset import Finding
+from dfu_ray.account import Finding
 from dfu_ray.report.cells import NAMES, number, p_value, span
 from dfu_ray.report.view import MAIN_METRIC, View
 from dfu_ray.spec import MAJORITY, SEARCHED
@@ -18,7 +18,7 @@ def figure_of(view: View, row: str, metric: str) -> str:
 
 
 def _verdict(view: View) -> str:
-    baseline = view.facts["baseline"]
+    baseline = view.summary.baseline
     if view.best == baseline:
         return "It is the baseline itself: no other model beats it."
     test = view.tests.set_index("row").loc[view.best]
@@ -32,14 +32,16 @@ def _verdict(view: View) -> str:
 
 
 def answer(view: View) -> list[str]:
-    best, exported = view.best, view.facts["model"]["row"]
+    best, exported = view.best, view.summary.model and view.summary.model.row
     floor = number(view.scores.loc[(MAJORITY, "accuracy"), "mean"])
     sentences = [
         f"The best model by {_METRIC} is {best}, with {figure_of(view, best, MAIN_METRIC)} on held-out groups. "
         f"Its accuracy is {figure_of(view, best, 'accuracy')}; always naming the commonest class gives {floor}.",
         _verdict(view),
     ]
-    if len(view.rows("model")) > 1:
+    if not exported:
+        sentences.append("No model was exported, since no row could be stored.")
+    elif len(view.rows("model")) > 1:
         own = "" if exported == best else f", with {_METRIC} {figure_of(view, exported, MAIN_METRIC)}"
         sentences.append(
             f"The best of {len(view.rows('model'))} rows is partly the luckiest. The exported model was chosen "
@@ -62,7 +64,7 @@ def _covariate_findings(view: View) -> Iterator[Finding]:
 
 def cautions(view: View) -> list[str]:
     """What weakens the answer, the gravest first."""
-    findings = [Finding(**finding) for finding in view.data["findings"]]
+    findings = [*view.data.findings, *(Finding("run", notice) for notice in view.summary.notices)]
     groups = view.folds.groupby("label")["group"].nunique()
     if groups.min() < _FEW_GROUPS:
         findings.append(
@@ -71,27 +73,36 @@ def cautions(view: View) -> list[str]:
     if view.scores.loc[(view.best, MAIN_METRIC), "ci_low"] <= 0.5:
         findings.append(Finding("chance", f"The best model's interval includes an {_METRIC} of 0.5, which is chance."))
     findings += _covariate_findings(view)
+    if added := [name for name, row in view.summary.rows.items() if row.added]:
+        text = (
+            f"The predictions of {', '.join(added)} were made elsewhere. dfu-ray cannot tell whether they "
+            "were held out."
+        )
+        findings.append(Finding("added", text, serious=False))
     if view.rows("leaky"):
         findings.append(
             Finding("leak", "Rows marked leaky saw their test subjects while choosing features. They are not results.")
         )
     findings.sort(
-        key=lambda finding: (finding.topic not in ("synthetic", "groups") or not finding.serious, not finding.serious)
+        key=lambda finding: (
+            finding.topic not in ("synthetic", "run", "groups") or not finding.serious,
+            not finding.serious,
+        )
     )
     return [finding.text if view.anonymous else str(finding) for finding in findings]
 
 
 def _search_methods(view: View) -> str:
-    trials, settings = view.trials[view.trials["row"] == SEARCHED], view.facts["settings"]
+    trials, settings = view.trials[view.trials["row"] == SEARCHED], view.summary.settings
     if trials.empty:
         return ""
-    varied = [name for name in view.facts["searched_settings"] if trials[name].nunique() > 1]
+    varied = [name for name in view.summary.searched_settings if trials[name].nunique() > 1]
     states = ", ".join(f"{count} {state}" for state, count in trials["state"].value_counts().items())
-    most = settings.get("ensemble", 1)
+    most = settings.ensemble
     winner = f"the mean of up to {most} trials, picked one by one for that log-loss," if most > 1 else "the winner"
     return (
-        f"For the row {SEARCHED}, Ray Tune ran {settings['trials']} trials of Optuna's TPE sampler inside each outer "
-        f"training set, and as many on all the data ({states}), in rounds of {settings['round_size']}. They varied "
+        f"For the row {SEARCHED}, Ray Tune ran {settings.trials} trials of Optuna's TPE sampler inside each outer "
+        f"training set, and as many on all the data ({states}), in rounds of {settings.round_size}. They varied "
         f"{', '.join(varied) or 'nothing'}, minimised the calibrated inner log-loss, and were pruned fold by "
         "fold at the "
         f"median of earlier rounds. Each outer fold was scored by {winner} of the search that never saw it."
@@ -99,32 +110,30 @@ def _search_methods(view: View) -> str:
 
 
 def methods(view: View) -> str:
-    data, facts, settings = view.data, view.facts, view.facts["settings"]
-    counts = ", ".join(f"{name}: {count}" for name, count in data["counts"].items())
+    data, summary, settings = view.data, view.summary, view.summary.settings
+    counts = ", ".join(f"{name}: {count}" for name, count in data.counts.items())
     encoders = ", ".join(
-        f"{name} at {one['side']} px (weights {one['checksum'][:8]})" for name, one in facts["encoders"].items()
+        f"{name} at {one.side} px (weights {one.checksum[:8]})" for name, one in summary.encoders.items()
     )
     decision = "the most probable class"
-    if settings["sensitivity"]:
-        decision = (
-            f"positive from the probability that gave a sensitivity of {settings['sensitivity']:g} on those scores"
-        )
-    elif "balanced" in facts["searched_settings"].get("calibration", ()):
+    if settings.sensitivity:
+        decision = f"positive from the probability that gave a sensitivity of {settings.sensitivity:g} on those scores"
+    elif "balanced" in summary.searched_settings.get("calibration", ()):
         decision += " (in the search, as if the classes were equally common)"
-    tuned = any("tune the last" in row.get("recipe", "") for row in facts["rows"].values())
-    tuned |= any(facts["searched_settings"].get("finetune", ()))
+    tuned = any(row.finetuned for row in summary.rows.values())
+    tuned |= any(summary.searched_settings.get("finetune", ()))
     sentences = [
-        f"We studied {data['samples']} {'rows' if data['kind'] == 'table' else data['kind']} ({counts}) in "
-        f"{data['groups']} groups (grouping: {data['grouping']}).",
+        f"We studied {data.samples} {'samples' if data.kind == 'table' else data.kind} ({counts}) in "
+        f"{data.groups} groups (grouping: {data.grouping or 'none'}).",
         encoders and f"Pictures were encoded by frozen timm models: {encoders}.",
-        tuned and "Where a recipe says so, the encoder's last blocks were then tuned on each split's training rows.",
-        data["kind"] == "thermograms"
-        and f"Temperature features used the pixels above {settings['min_temperature']:g} °C.",
+        encoders and summary.precision and f"The workers' device and number format were: {summary.precision}.",
+        tuned and "Where a recipe says so, the encoder's last blocks were then tuned on each split's training samples.",
+        data.kind == "thermograms" and f"Temperature features used the pixels above {settings.min_temperature:g} °C.",
         f"All rows shared {view.folds['fold'].nunique()} outer folds, none of which divided a group.",
         "Except in rows marked leaky, imputation" if view.rows("leaky") else "Imputation",
-        "and any pruning, scaling, feature selection and SMOTE were fitted on training rows only.",
+        "and any pruning, scaling, feature selection and SMOTE were fitted on training samples only.",
         (
-            f"Probabilities were calibrated on the held-out scores of {facts['inner_folds']} inner folds, and a "
+            f"Probabilities were calibrated on the held-out scores of {summary.inner_folds} inner folds, and a "
             f"sample was called {decision}."
         ),
         _search_methods(view),
@@ -132,7 +141,7 @@ def methods(view: View) -> str:
         "between groups (DeLong's for the AUC), doubled because the folds share their training data. Intervals for "
         "shares are Wilson's. Tests against the baseline also allow for variation between folds, and have Holm's "
         "adjustment.",
-        f"The seed was {settings['seed']} and the data's fingerprint {data['fingerprint']}.",
-        f"Software: {', '.join(f'{name} {version}' for name, version in facts['versions'].items())}.",
+        f"The seed was {settings.seed} and the data's fingerprint {data.fingerprint}.",
+        f"Software: {', '.join(f'{name} {version}' for name, version in summary.versions.items())}.",
     ]
     return " ".join(sentence for sentence in sentences if sentence)

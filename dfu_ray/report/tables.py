@@ -19,16 +19,16 @@ _LATEX = str.maketrans(
 )
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def write_csv(table: pd.DataFrame, path: Path, synthetic: bool = False) -> None:
     table = table.assign(data=SYNTHETIC) if synthetic else table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        if risky := {cell: _inert(cell) for cell in table[name].dropna().unique() if _inert(cell) != cell}:
+        if risky := {cell: inert(cell) for cell in table[name].dropna().unique() if inert(cell) != cell}:
             table[name] = table[name].replace(risky)
-    write_atomically(path, table.rename(columns=_inert).to_csv(index=False, lineterminator="\n"))
+    write_atomically(path, table.rename(columns=inert).to_csv(index=False, lineterminator="\n"))
 
 
 def as_markdown(text: str) -> str:

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
 
 import pandas as pd
 
+from dfu_ray.report.added import with_added
 from dfu_ray.spec import MAJORITY
 from dfu_ray.stats.comparison import Scorer, Scores, compare, paired_tests
 from dfu_ray.stats.metrics import METRICS
-from dfu_ray.store.results import Results
+from dfu_ray.store.results import DataSummary, Results, RunSummary
 
 #: Rows are ranked and tested by it: it needs no decision threshold, and varies less between folds than accuracy.
 MAIN_METRIC = "auc"
@@ -25,19 +26,24 @@ class View:
     @property
     def anonymous(self) -> bool:
         """Whether to leave out every picture and name from the data."""
-        return self.hide_patients or self.facts["anonymous"]
+        return self.hide_patients or self.summary.anonymous
+
+    @classmethod
+    def of_run(cls, run: Path, hide_patients: bool = False, added_in: Path | None = None) -> "View":
+        """With the rows that were added to the run, or to the folder `added_in`."""
+        return cls(with_added(Results.load(run), added_in or run), hide_patients)
 
     @property
-    def facts(self) -> dict[str, Any]:
-        return self.results.facts
+    def summary(self) -> RunSummary:
+        return self.results.summary
 
     @property
-    def data(self) -> dict[str, Any]:
-        return self.facts["data"]
+    def data(self) -> DataSummary:
+        return self.summary.data
 
     @property
     def synthetic(self) -> bool:
-        return self.data["synthetic"]
+        return self.data.synthetic
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -53,11 +59,11 @@ class View:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.results.classes, self.results.positive, self.facts["settings"]["prevalence"])
+        return Scorer(self.results.classes, self.results.positive, self.summary.settings.prevalence)
 
     def rows(self, *roles: str) -> list[str]:
         """The rows with these roles (model, covariates, leaky, floor, unavailable), or all, in table order."""
-        return [name for name, row in self.facts["rows"].items() if not roles or row["role"] in roles]
+        return [name for name, row in self.summary.rows.items() if not roles or row.role in roles]
 
     def held_out(self, row: str) -> pd.DataFrame:
         return self.predictions[self.predictions["row"] == row]
@@ -74,9 +80,7 @@ class View:
     def comparison(self) -> pd.DataFrame:
         """Every row's metrics. A row that could not be run is there without figures, and with a `note`."""
         table = compare(self.by_row)
-        notes = [
-            (row, metric, self.facts["rows"][row]["reason"]) for row in self.rows("unavailable") for metric in METRICS
-        ]
+        notes = [(row, metric, self.summary.rows[row].reason) for row in self.rows("unavailable") for metric in METRICS]
         if notes:
             table = pd.concat([table, pd.DataFrame(notes, columns=["row", "metric", "note"])])
         return table.sort_values("row", key=lambda rows: rows.map(self.rows().index), kind="stable", ignore_index=True)
@@ -97,9 +101,9 @@ class View:
     def family_bests(self) -> list[str]:
         families: dict[str, list[str]] = {}
         for row in self.rows("model"):
-            families.setdefault(self.facts["rows"][row]["family"], []).append(row)
+            families.setdefault(self.summary.rows[row].family, []).append(row)
         return [self.best_of(rows) for rows in families.values()] or [self.best]
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        return paired_tests(self.by_row, self.rows("model", "covariates"), self.facts["baseline"], MAIN_METRIC)
+        return paired_tests(self.by_row, self.rows("model", "covariates"), self.summary.baseline, MAIN_METRIC)

@@ -27,8 +27,8 @@ class RankingSelector(SelectorMixin, BaseEstimator):
     A higher threshold always keeps more, and the best feature is always kept. Changing the cut needs no new fit.
     """
 
-    threshold: float
-    top_k: int | None
+    threshold: float = 1.0
+    top_k: int | None = None
     scores_: np.ndarray
 
     #: Whether a study balances the classes with SMOTE before this selector ranks.
@@ -40,10 +40,10 @@ class RankingSelector(SelectorMixin, BaseEstimator):
 
     @abstractmethod
     def _score(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The features' scores, from rows `x` with class indices `y`."""
+        """The features' scores, from samples `x` with class indices `y`."""
 
     def _passes(self, scores: np.ndarray) -> np.ndarray:
-        """The best features that together hold the share `threshold` of all the score."""
+        """The top features whose scores add up to the fraction `threshold` of the total."""
         order = np.argsort(-scores, kind="stable")
         ahead = np.empty(len(scores))
         ahead[order] = np.cumsum(scores[order]) - scores[order]
@@ -59,14 +59,18 @@ class RankingSelector(SelectorMixin, BaseEstimator):
         self.scores_ = np.asarray(self._score(X, indices), dtype=np.float64)
         return self
 
-    def cut(self, scores: np.ndarray) -> np.ndarray:
-        """The mask of the features to keep, given their scores."""
-        ranks = ranks_of(scores)
+    def ranking(self) -> dict[str, np.ndarray]:
+        """All of the fit that `cut` needs."""
+        check_is_fitted(self)
+        return {"scores": self.scores_}
+
+    def cut(self, ranking: dict[str, np.ndarray]) -> np.ndarray:
+        """The mask of the features to keep."""
+        ranks = ranks_of(scores := ranking["scores"])
         return ranks <= self.top_k if self.top_k else self._passes(scores) | (ranks == 1)
 
     def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self)
-        return self.cut(self.scores_)
+        return self.cut(self.ranking())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

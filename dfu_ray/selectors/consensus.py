@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dfu_ray.registry import CONSENSUS_OF, estimator_class
 from dfu_ray.selectors.base import RankingSelector, ranks_of
-from dfu_ray.spec import CONSENSUS_OF, estimator_class
 
 
 def consensus_scores(scores: Sequence[np.ndarray]) -> np.ndarray:

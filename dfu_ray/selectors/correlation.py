@@ -25,7 +25,8 @@ def single_feature_auc(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 class CorrelationSelector(RankingSelector):
     """Drops a feature whose absolute Pearson r with a better one, by single-feature AUC, is above `threshold`.
 
-    Its score is 1 minus the largest such r. Constant features score 0.
+    Its score is 1 minus the largest such r. Constant features score 0. With `top_k`, it keeps the features with the
+    best AUC, and takes those that it would drop last.
     """
 
     ranks_balanced = False
@@ -35,13 +36,21 @@ class CorrelationSelector(RankingSelector):
         self.top_k = top_k
 
     def _score(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        order = np.argsort(-single_feature_auc(x, y), kind="stable")
+        self.aucs_ = single_feature_auc(x, y)
+        order = np.argsort(-self.aucs_, kind="stable")
         unit = normalize((x - x.mean(axis=0, dtype=np.float64))[:, order], axis=0)
         largest = np.empty(len(order))
         for block in gen_batches(len(order), 1024):
             r = np.abs(unit[:, block].T @ unit[:, : block.stop])
             largest[order[block]] = np.tril(r, block.start - 1).max(axis=1)
         return np.where(np.ptp(x, axis=0) > 0, 1 - largest.clip(max=1), 0)
+
+    def ranking(self) -> dict[str, np.ndarray]:
+        return super().ranking() | {"aucs": self.aucs_}
+
+    def cut(self, ranking: dict[str, np.ndarray]) -> np.ndarray:
+        # Being unlike the others is what noise is best at, so it cannot be the order.
+        return super().cut({"scores": ranking["aucs"] + self._passes(ranking["scores"])} if self.top_k else ranking)
 
     def _passes(self, scores: np.ndarray) -> np.ndarray:
         return 1 - scores <= self.threshold

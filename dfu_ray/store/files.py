@@ -44,10 +44,11 @@ def write_json(path: Path, content: Any) -> None:
     write_atomically(path, json.dumps(content, indent=2, ensure_ascii=False, default=_plain) + "\n")
 
 
-def cache_folder() -> Path:
-    """Where embeddings are kept between runs."""
+def cache_folder(part: str) -> Path:
+    """Where things are kept between runs. They come from patients' data, so no other user may look in."""
     from platformdirs import user_cache_path
 
-    folder = Path(os.environ.get("DFU_RAY_CACHE") or user_cache_path("dfu-ray"))
+    folder = Path(os.environ.get("DFU_RAY_CACHE") or user_cache_path("dfu-ray")) / part
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)
     return folder

@@ -1,16 +1,21 @@
 """A finished study's results: all that its tables, figures and report are drawn from."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
+from pydantic import BaseModel
 
+from dfu_ray.account import Finding, Unit
 from dfu_ray.errors import InputError
 from dfu_ray.store.files import write_atomically, write_json
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
+
+Role = Literal["model", "covariates", "leaky", "floor", "unavailable"]
 
 
 def check_format(found: object, known: int, what: Path) -> None:
@@ -18,21 +23,123 @@ def check_format(found: object, known: int, what: Path) -> None:
         raise InputError(f"{what} has format {found}, and this dfu-ray reads up to {known}. Upgrade dfu-ray.")
 
 
+class Settings(BaseModel, extra="allow"):
+    """Those that the report speaks of. The others are kept for the record."""
+
+    preset: str
+    seed: int
+    trials: int
+    round_size: int
+    ensemble: int = 1
+    sensitivity: float | None
+    prevalence: float | None
+    min_temperature: float
+
+
+class LeftOut(BaseModel):
+    unit: Unit
+    why: str
+    count: int
+
+
+class DataSummary(BaseModel, extra="allow"):
+    kind: str
+    layout: str
+    task: str = ""
+    synthetic: bool
+    samples: int
+    groups: int
+    grouping: str
+    #: Whether the groups are known to be patients.
+    identified: bool = False
+    classes: list[str]
+    counts: dict[str, int]
+    positive: str | None
+    findings: list[Finding]
+    fingerprint: str
+    #: None in runs that kept no account of their files.
+    files_used: int | None = None
+    left_out: list[LeftOut] = []
+    test_samples: int = 0
+
+
+class Row(BaseModel):
+    """A line of the comparison. `family` groups rows for the figures, and `reason` says why one is unavailable."""
+
+    role: Role
+    recipe: str = ""
+    family: str = ""
+    reason: str = ""
+    finetuned: bool = False
+    #: Whether its predictions were made elsewhere, and added to the finished run.
+    added: bool = False
+
+
+class EncoderSummary(BaseModel):
+    side: int
+    checksum: str
+
+
+class ModelSummary(BaseModel):
+    row: str
+    recipe: str
+    threshold: float | None
+    balanced: bool = False
+    holds_samples: bool
+
+
+class RunSummary(BaseModel):
+    settings: Settings
+    anonymous: bool
+    data: DataSummary
+    rows: dict[str, Row]
+    baseline: str
+    #: Every setting of every search, with its choices or the ends of its range.
+    searched_settings: dict[str, list[Any]]
+    inner_folds: int
+    encoders: dict[str, EncoderSummary]
+    versions: dict[str, str | None]
+    precision: str = ""
+    #: None if no recipe could be exported.
+    model: ModelSummary | None = None
+    #: The row whose cases the galleries show, and the recipe whose space the projector shows.
+    cases_of: str = ""
+    space_of: str = ""
+    #: What went otherwise than planned.
+    notices: list[str] = []
+
+
+def _from_format_1(facts: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept some facts in sentences, and some names from the data in findings' wording."""
+    data, model = facts["data"], facts["model"]
+    layout, _, task = data["layout"].partition(": ")
+    data |= {"layout": layout, "task": task if task in ("infection", "ischaemia") else ""}
+    data["grouping"] = re.sub(r"^the pattern .*", "the pattern in --group-by", data["grouping"])
+    for finding in data["findings"]:
+        if finding["topic"] in ("covariates", "columns"):
+            finding |= {"text": "On the sheets:", "names": f"{finding['text']} {finding['names']}".strip()}
+        if finding["text"].startswith("The covariate "):
+            finding["text"] = re.sub(r" \(AUC [\d.]+\)", "", finding["text"])
+    for row in facts["rows"].values():
+        row["finetuned"] = "tune the last" in row.get("recipe", "")
+    return facts | {"model": model | {"holds_samples": model["holds_rows"]}, "space_of": model["space"]}
+
+
 @dataclass(frozen=True)
 class Results:
-    """`facts` is stored as JSON and each of `tables` as Parquet; `docs/formats.md` lists their contents."""
+    """`summary` is stored as JSON and each of `tables` as Parquet; `docs/formats.md` lists their contents."""
 
-    facts: dict[str, Any]
+    summary: RunSummary
     tables: dict[str, pd.DataFrame]
 
     @property
     def classes(self) -> list[str]:
-        return self.facts["data"]["classes"]
+        return self.summary.data.classes
 
     @property
     def positive(self) -> int | None:
         """The index of the positive class; None with more than two classes."""
-        name = self.facts["data"]["positive"]
+        name = self.summary.data.positive
         return None if name is None else self.classes.index(name)
 
     def save(self, run: Path) -> None:
@@ -40,7 +147,8 @@ class Results:
         for name, table in self.tables.items():
             write_atomically(folder / f"{name}.parquet", table.to_parquet(index=False))
         # Written last: its presence marks the results as whole.
-        write_json(folder / "results.json", {"format": RUN_FORMAT, "tables": list(self.tables), "facts": self.facts})
+        index = {"format": RUN_FORMAT, "tables": list(self.tables), "summary": self.summary.model_dump(mode="json")}
+        write_json(folder / "results.json", index)
 
     @classmethod
     def load(cls, run: Path) -> "Results":
@@ -50,8 +158,9 @@ class Results:
         try:
             index = json.loads((folder / "results.json").read_bytes())
             check_format(index["format"], RUN_FORMAT, run)
-            return cls(index["facts"], {name: pd.read_parquet(folder / f"{name}.parquet") for name in index["tables"]})
+            summary = RunSummary(**_from_format_1(index["facts"]) if index["format"] == 1 else index["summary"])
+            return cls(summary, {name: pd.read_parquet(folder / f"{name}.parquet") for name in index["tables"]})
         except InputError:
             raise
-        except (OSError, ValueError, KeyError) as error:
+        except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"The results in {run} are damaged ({error}). Run the study again to mend them.") from None

@@ -1,4 +1,4 @@
-"""The order of a run's steps, and the presets of both papers."""
+"""The order of a run's steps."""
 
 from dfu_ray.study.study import Study, StudyResult
 

@@ -2,20 +2,40 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import Any
 
 from dfu_ray.data import limits
 from dfu_ray.data.dataset import Dataset
-from dfu_ray.encoders.features import PLAIN, parts_of
-from dfu_ray.encoders.names import trunk_name
-from dfu_ray.encoders.table import check_suits, image_encoders
+from dfu_ray.data.read import schema_of
+from dfu_ray.encoders.encoder import Part
 from dfu_ray.errors import InputError, unknown
-from dfu_ray.spec import SEARCHED, Range, Recipe, Space, StudySpec, Value, estimator_class
-from dfu_ray.study.space import SearchPlan, extremes, first_trials, values_of
+from dfu_ray.fitting.catalogue import Catalogue
+from dfu_ray.fitting.cross_validation import named_columns
+from dfu_ray.registry import PRESETS
+from dfu_ray.search.space import SearchPlan, extremes, first_trials
+from dfu_ray.search.unused import refuse_unused
+from dfu_ray.spec import MAJORITY, SEARCHED, Range, Recipe, Space, StudySpec, values_of
+from dfu_ray.study.run import Run
 
-if TYPE_CHECKING:
-    from dfu_ray.encoders.weights import ImageEncoder
-    from dfu_ray.study.work import Work
+
+@dataclass(frozen=True)
+class Request:
+    """What a preset makes its plan from."""
+
+    spec: StudySpec
+    data: Dataset
+    catalogue: Catalogue
+    gpu: bool
+
+    def encoders(self, usual: list[str]) -> list[str]:
+        """The labels of the study's encoders, or else of the `usual` ones."""
+        return list(dict.fromkeys(self.catalogue.encoders[one].label for one in self.spec.encoders or usual))
+
+    def covariate_rows(self) -> dict[str, Recipe]:
+        """What age, sex or the wound's location predict without any picture."""
+        names = ", ".join(self.data.covariates)
+        return {f"covariates only ({names})": Recipe(encoder="covariates", head="logistic")} if names else {}
 
 
 @dataclass(frozen=True)
@@ -29,83 +49,102 @@ class Plan:
     #: Encoders that only the search gets, unless the user names the encoders.
     stronger: list[str] = field(default_factory=list)
     #: Settings that are known to do well, from which the search starts.
-    known: dict[str, Value] = field(default_factory=dict)
+    known: dict[str, Any] = field(default_factory=dict)
     #: Rows that stay in the table without figures, and why.
     unavailable: dict[str, str] = field(default_factory=dict)
     #: The order of the rows in tables, if not that of `rows`.
     order: list[str] = field(default_factory=list)
     #: The preset's own steps, after the rows are scored.
-    extend: Callable[["Work"], None] | None = None
+    extend: Callable[[Run], None] | None = None
+    baseline: str = MAJORITY
 
     def recipes(self) -> Iterator[Recipe]:
         yield from self.rows.values()
         for search in self.searches.values():
             yield from extremes(search.space)
 
-    def tuned(self) -> Iterator[tuple[str, int]]:
-        """Each encoder that may be fine-tuned, with each number of blocks."""
-        yield from ((str(recipe.encoder), recipe.finetune) for recipe in self.rows.values() if recipe.finetune)
+    def _finetuned(self) -> Iterator[tuple[Any, int]]:
+        yield from ((recipe.encoder, recipe.finetune) for recipe in self.rows.values() if recipe.finetune)
         for space in (search.space for search in self.searches.values()):
             counts = [Recipe(finetune=count).finetune for count in values_of(space.get("finetune", 0))]
             every = range(counts[0], counts[1] + 1) if isinstance(space.get("finetune"), Range) else counts
-            yield from ((str(encoder), count) for encoder in values_of(space["encoder"]) for count in every if count)
+            yield from ((encoder, count) for encoder in values_of(space["encoder"]) for count in every if count)
 
-    def encoder_parts(self) -> list[str]:
-        return list(dict.fromkeys(part for one in self.recipes() if one.encoder for part in parts_of(one.encoder)))
+    def trunks(self, catalogue: Catalogue) -> list[Part]:
+        """The frozen part of each encoder that may be fine-tuned, for each number of blocks."""
+        return [catalogue.encoders[encoder].trunk(blocks) for encoder, blocks in self._finetuned()]
+
+    def parts(self, catalogue: Catalogue) -> list[Part]:
+        encoders = (catalogue.encoders[recipe.encoder] for recipe in self.recipes() if recipe.encoder)
+        return list({part.label: part for encoder in encoders for part in encoder.parts}.values())
+
+    def searched_settings(self) -> dict[str, list[Any]]:
+        """Every setting of every search, with its choices or the ends of its range."""
+        settings: dict[str, list[Any]] = {}
+        for name, item in (pair for search in self.searches.values() for pair in search.space.items()):
+            settings[name] = list(dict.fromkeys([*settings.get(name, []), *map(as_cell, values_of(item))]))
+        return settings
 
 
-def with_user_choices(plan: Plan, spec: StudySpec) -> Plan:
-    """The preset's plan with the study's own rows and space, and an encoder for every recipe."""
-    rows, searches = plan.rows, dict(plan.searches)
-    if spec.rows is not None:
-        rows = {name: recipe.but(encoder=recipe.encoder or plan.encoders[0]) for name, recipe in spec.rows.items()}
-        plan = replace(plan, unavailable={}, order=[])
+def as_cell(value: Any) -> Any:
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def with_covariates_named(row: str, uses_covariates: bool) -> str:
+    return f"{row} with covariates" if uses_covariates and "covariates" not in row else row
+
+
+def _own_rows(plan: Plan, request: Request) -> Plan:
+    catalogue, rows = request.catalogue, {}
+    for name, given in (request.spec.rows or {}).items():
+        recipe = catalogue.labelled(given.but(encoder=given.encoder or plan.encoders[0]))
+        refuse_unused({setting: [value] for setting, value in recipe.flat().items()}, catalogue, f"the row {name!r}")
+        rows[with_covariates_named(name, catalogue.encoders[recipe.encoder].uses_covariates)] = recipe
+    return replace(plan, rows=rows, unavailable={}, order=[])
+
+
+def _searches(plan: Plan, request: Request) -> dict[str, SearchPlan]:
+    spec, searches = request.spec, dict(plan.searches)
     if spec.space is not None:
-        searches[SEARCHED] = SearchPlan(spec.space)
+        searches[SEARCHED] = SearchPlan(own := request.catalogue.labelled_space(spec.space))
+        refuse_unused(own, request.catalogue, "the space")
     for name, search in searches.items():
         stronger = [] if spec.encoders or "finetune" in search.space else plan.stronger
         space: Space = {"encoder": [*stronger, *plan.encoders], **search.space}
         starts = search.starts or first_trials(space, plan.known if name == SEARCHED else {})
         searches[name] = replace(search, space=space, starts=starts)
-    return replace(plan, rows=rows, searches=searches if spec.trials else {})
+    return searches if spec.trials else {}
 
 
-def _check_settings(recipe: Recipe) -> None:
-    for name, value in recipe.settings.items():
-        owner, _, setting = name.partition(".")
-        estimator = estimator_class(owner)()
-        # The cut is the recipe's; the others come from the study and the encoder.
-        known = estimator.get_params().keys() - {"threshold", "top_k", "random_state", "tokens"}
-        if setting not in known or owner == "consensus":
-            raise unknown(
-                "setting",
-                name,
-                [f"{owner}.{one}" for one in sorted(known) if owner != "consensus"] + ["threshold", "top_k"],
-            )
-        try:
-            estimator.set_params(**{setting: value})._validate_params()
-        except ValueError as error:
-            raise InputError(f"{name}: {error}") from None
-
-
-def check(plan: Plan, spec: StudySpec, data: Dataset) -> dict[str, "ImageEncoder"]:
-    """Refuse a plan that cannot run. Returns its image encoders, with their weights at hand."""
+def _check(plan: Plan, request: Request) -> None:
+    spec, data, catalogue = request.spec, request.data, request.catalogue
     if not plan.rows and not plan.searches:
         raise InputError("The study has no rows and no trials. Give it some of either.")
-    if spec.baseline and spec.baseline not in plan.rows:
-        raise unknown("baseline row", spec.baseline, plan.rows)
     if (spec.sensitivity or spec.prevalence) and len(data.classes) != 2:
         raise InputError("A sensitivity or a prevalence needs two classes. Choose two with --classes.")
-    for name in plan.encoder_parts():
-        check_suits(name, data)
+    for part in plan.parts(catalogue):
+        part.check_suits(data)
     for recipe in plan.recipes():
-        _check_settings(recipe)
-        if recipe.columns and recipe.encoder in PLAIN:
-            names = PLAIN[recipe.encoder][1](data, spec.min_temperature).columns
-            for column in set(recipe.columns) - set(names):
-                raise unknown("column", column, names)
-    for encoder, _ in plan.tuned():
-        if encoder in PLAIN:
-            raise InputError(f"finetune needs a timm model as the encoder, not {encoder!r}.")
+        for label in {recipe.head, recipe.selector, *(name.rpartition(".")[0] for name in recipe.settings)} - {"none"}:
+            catalogue.check_settings(label, recipe.settings_of(label))
+        encoder = catalogue.encoders[recipe.encoder] if recipe.encoder else None
+        if recipe.columns and encoder and not any(part.sees_pictures for part in encoder.parts):
+            named_columns(encoder.features(data, schema_of(data, spec), {}), recipe.columns)
+    if plan.trunks(catalogue):
         limits.within(len(data), limits.TUNED_PICTURES, "pictures to fine-tune on", "The data")
-    return image_encoders([*plan.encoder_parts(), *(trunk_name(*tuned) for tuned in plan.tuned())])
+
+
+def make_plan(request: Request) -> Plan:
+    """The preset's plan with the study's own rows and space, and an encoder for every recipe."""
+    spec = request.spec
+    plan: Plan = resolve_name(PRESETS[spec.preset].plan)(request)
+    plan = replace(plan if spec.rows is None else _own_rows(plan, request), searches=_searches(plan, request))
+    baseline = spec.baseline or next(iter(plan.rows), MAJORITY)
+    if (
+        spec.baseline
+        and baseline not in plan.rows
+        and (baseline := with_covariates_named(baseline, True)) not in plan.rows
+    ):
+        raise unknown("baseline row", spec.baseline, plan.rows)
+    _check(plan, request)
+    return replace(plan, baseline=baseline)

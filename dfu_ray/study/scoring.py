@@ -7,148 +7,154 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from dfu_ray.data.folds import Nest
-from dfu_ray.encoders.features import parts_of, short_name
+from dfu_ray.data.folds import OuterFold
 from dfu_ray.errors import InputError
 from dfu_ray.fitting.calibration import Calibration
-from dfu_ray.fitting.lab import Outcome
+from dfu_ray.fitting.cross_validation import Outcome
 from dfu_ray.jobs import JobFailed
-from dfu_ray.spec import MAJORITY, SEARCHED, Recipe
+from dfu_ray.search.rounds import Search, Searches, Trial
+from dfu_ray.spec import MAJORITY, SEARCHED, Recipe, values_of
 from dfu_ray.store.records import Record
-from dfu_ray.study.plan import Plan
-from dfu_ray.study.search import Search, Searches, Trial
-from dfu_ray.study.space import values_of
-from dfu_ray.study.work import Work
+from dfu_ray.store.results import Row
+from dfu_ray.study.plan import Plan, as_cell, with_covariates_named
+from dfu_ray.study.run import Run
 
 Scored = tuple[Outcome, pd.DataFrame]
 
 
-def _uses_covariates(encoders: Sequence[object]) -> bool:
-    return any("covariates" in parts_of(str(encoder)) for encoder in encoders)
-
-
-def describe(recipes: Sequence[Recipe]) -> str:
-    each = "; ".join(recipe.but(encoder=short_name(str(recipe.encoder))).describe() for recipe in recipes)
-    return f"the mean of: {each}" if len(recipes) > 1 else each
-
-
-def _curves(work: Work, row: str, nest: Nest, outcome: Outcome) -> pd.DataFrame:
+def _curves(run: Run, row: str, fold: OuterFold, outcome: Outcome) -> pd.DataFrame:
     """Loss, accuracy and sparsity by epoch, of the first recipe whose head has them, or else the first."""
     recipe, fit = min(zip(outcome.recipes, outcome.fits, strict=True), key=lambda one: not one[1].section("history"))
     records = {"head": fit}
-    if recipe.selector != "none":
-        records["selector"] = work.lab.ranking(recipe, nest.outer)
+    if run.cv.catalogue.ranks(recipe.selector):
+        records["selector"] = run.cv.ranking(recipe, fold.split)
     curves = [
         pd.DataFrame({"tag": f"{part}/{name}", "epoch": np.arange(1, len(values) + 1), "value": values})
         for part, record in records.items()
         for name, values in sorted(record.section("history").items())
     ]
-    return pd.concat(curves).assign(row=row, nest=nest.name) if curves else pd.DataFrame()
+    return pd.concat(curves).assign(row=row, nest=fold.name) if curves else pd.DataFrame()
 
 
-def _score(work: Work, row: str, recipes: Sequence[Recipe], nest: Nest) -> Scored:
+def _score(run: Run, row: str, recipes: Sequence[Recipe], fold: OuterFold) -> Scored:
     try:
-        outcome = work.lab.outcome(recipes, nest)
+        outcome = run.cv.outcome(recipes, fold)
     except JobFailed as failure:
-        raise InputError(f"The row {row!r} failed in {nest.name}: {failure}. Change its settings.") from None
-    curves = _curves(work, row, nest, outcome)
-    work.board.curves(curves)
+        remedy = "Change its settings." if failure.lasting else "Run the same command again to try once more."
+        raise InputError(f"The row {row!r} failed in {fold.name}: {failure}. {remedy}") from None
+    curves = _curves(run, row, fold, outcome)
+    run.logs.curves(curves)
     return outcome, curves
 
 
-def _begin(work: Work, title: str, cases: list[tuple[str, Sequence[Recipe], Nest]]) -> dict[str, list[Future[Scored]]]:
-    advance = work.progress.bar(title, len(cases)) if cases else None
+def _begin(
+    run: Run, title: str, cases: Sequence[tuple[str, Sequence[Recipe], OuterFold]]
+) -> dict[str, list[Future[Scored]]]:
+    advance = run.progress.bar(title, len(cases)) if cases else None
     futures: dict[str, list[Future[Scored]]] = {}
     for case in cases:
-        future = work.runner.begin(partial(_score, work, *case))
+        future = run.runner.begin(partial(_score, run, *case))
         future.add_done_callback(lambda _: advance and advance())
         futures.setdefault(case[0], []).append(future)
     return futures
 
 
-def _search(work: Work, plan: Plan) -> list[Search]:
-    searches = [Search(row, one, nest, work.spec) for row, one in plan.searches.items() for nest in work.nests]
+def _line(trial: Trial) -> dict[str, object]:
+    return {name: as_cell(value) for name, value in trial.line().items()}
+
+
+def _search(run: Run, plan: Plan) -> list[Search]:
+    folds, settings = [*run.folds, run.whole], plan.searched_settings()
+    searches = [Search(row, one, fold, run.spec) for row, one in plan.searches.items() for fold in folds]
     if not searches:
         return []
-    advance = work.progress.bar("Search trials", len(searches) * work.spec.trials)
-    settings = searched_settings(plan)
-    work.board.declare(settings)
+    advance = run.progress.bar("Search trials", len(searches) * run.spec.trials)
+    run.logs.declare(settings)
 
     def ended(trial: Trial) -> None:
-        work.board.trial(_line(trial), settings)
+        run.logs.trial(_line(trial), settings)
         advance()
 
-    Searches(searches, work.lab, work.runner, ended).run()
+    Searches(searches, run.cv, run.runner, ended).run()
     trials = pd.DataFrame([_line(trial) for search in searches for trial in search.told], dtype=object)
     trials = trials.reindex(
         columns=list(dict.fromkeys([*trials.columns[: trials.columns.get_loc("reason") + 1], *settings]))
     ).apply(lambda column: pd.array(column.tolist()))
-    work.add("trials", trials.astype({name: "string" for name in trials if trials[name].dtype == object}))
+    run.add("trials", trials.astype({name: "string" for name in trials if trials[name].dtype == object}))
     return searches
 
 
-def _line(trial: Trial) -> dict[str, object]:
-    return trial.line() | {"encoder": short_name(str(trial.settings["encoder"]))}
-
-
-def searched_settings(plan: Plan) -> dict[str, list]:
-    """Every setting of every search, with its choices or the ends of its range."""
-    settings: dict[str, list] = {}
-    for search in plan.searches.values():
-        for name, item in search.space.items():
-            values = [short_name(str(value)) if name == "encoder" else value for value in values_of(item)]
-            settings[name] = settings.get(name, []) + [one for one in values if one not in settings.get(name, [])]
-    return settings
-
-
-def _add_majority(work: Work) -> None:
-    """The floor: every held-out row gets the training rows' class shares."""
+def _add_majority(run: Run) -> None:
+    """The floor: every held-out sample gets the training samples' class shares."""
     outcomes = []
-    for nest in work.outer:
-        shares = np.bincount(work.lab.y[nest.outer.train]) / len(nest.outer.train)
-        fit = Record({"logits": np.zeros((len(nest.outer.test), len(shares)))})
+    for fold in run.folds:
+        shares = np.bincount(run.cv.y[fold.split.train]) / len(fold.split.train)
+        fit = Record({"logits": np.zeros((len(fold.split.test), len(shares)))})
         outcomes.append(Outcome([], [fit], [Calibration(0, np.log(shares).tolist())], None, None))
-    work.add_row(MAJORITY, "floor", "always the commonest class", work.samples, work.outer, outcomes)
+    run.add_row(MAJORITY, Row(role="floor", recipe="always the commonest class"), run.samples, run.folds, outcomes)
 
 
-def best_fixed(work: Work, rows: dict[str, Recipe]) -> str:
-    """The row that does best on the inner folds of all the data. No outer score has a say."""
+def by_inner_score(run: Run, rows: dict[str, Recipe]) -> list[str]:
+    """The rows from best to worst on the inner folds of all the data. No outer score has a say."""
 
-    def score(recipe: Recipe) -> float:
+    def score(row: str) -> float:
         try:
-            return work.lab.score(recipe, work.nests[-1].inner)
+            return run.cv.score(rows[row], run.whole.inner)
         except JobFailed:
             return np.inf
 
-    return list(rows)[int(np.argmin(work.runner.map(score, list(rows.values()))))]
+    return [list(rows)[at] for at in np.argsort(run.runner.map(score, list(rows)), kind="stable")]
 
 
-def score_rows(work: Work, plan: Plan) -> tuple[str, Outcome]:
-    """Add every row's predictions. Returns the row that is exported, and its fit on all the data."""
-    cases = [(row, [recipe], nest) for row, recipe in plan.rows.items() for nest in work.outer]
-    futures = _begin(work, "Fixed rows", list(cases))
-    searches = _search(work, plan)
-    futures |= _begin(work, "Winners", [(search.row, search.best(work.lab), search.nest) for search in searches])
-    finals: dict[str, Outcome] = {}
-    for row, pending in futures.items():
-        outcomes, curves = zip(*map(work.runner.engine.wait, pending), strict=True)
-        work.add("curves", pd.concat(curves))
-        if row in plan.searches:
-            finals[row], encoders = outcomes[-1], values_of(plan.searches[row].space["encoder"])
-            winners = {"row": row, "search": [nest.name for nest in work.nests]}
-            work.add("winners", pd.DataFrame(winners | {"recipe": [describe(one.recipes) for one in outcomes]}))
-            recipe, family = "a nested search", row
-        else:
-            recipe, family, encoders = describe([plan.rows[row]]), plan.rows[row].head, [plan.rows[row].encoder]
-        role = "covariates" if _uses_covariates(encoders) else "model"
-        name = f"{row} with covariates" if role == "covariates" and "covariates" not in row else row
-        work.add_row(name, role, recipe, work.samples, work.outer, outcomes[: len(work.outer)])
-        work.rows[name]["family"] = plan.families.get(row, family)
-        if row == SEARCHED:
-            exported = name, finals[row]
-    _add_majority(work)
-    if SEARCHED in finals:
-        return exported
-    models = {row: recipe for row, recipe in plan.rows.items() if work.rows[row]["role"] == "model"}
-    row = best_fixed(work, models or plan.rows)
-    return row, work.runner.map(lambda nest: _score(work, row, [plan.rows[row]], nest), work.nests[-1:])[0][0]
+def _row(run: Run, plan: Plan, name: str) -> tuple[str, Row]:
+    catalogue, recipe = run.cv.catalogue, plan.rows.get(name)
+    space = recipe.flat() if recipe else plan.searches[name].space
+    covariates = any(catalogue.encoders[one].uses_covariates for one in values_of(space["encoder"]))
+    return with_covariates_named(name, covariates), Row(
+        role="covariates" if covariates else "model",
+        recipe=catalogue.describe(recipe) if recipe else "a nested search",
+        family=plan.families.get(name, recipe.head if recipe else name),
+        finetuned=any(values_of(space.get("finetune", 0))),
+    )
+
+
+def _final(run: Run, plan: Plan, winners: Sequence[Recipe]) -> tuple[str, Outcome] | None:
+    """The winners of the search on all the data, or else the best fixed row, of those that can be exported."""
+    catalogue = run.cv.catalogue
+
+    def fitted(name: str, recipes: Sequence[Recipe]) -> tuple[str, Outcome] | None:
+        reason = next(filter(None, map(catalogue.why_not_exportable, recipes)), None)
+        if reason is None:
+            outcome, curves = run.runner.map(lambda fold: _score(run, name, recipes, fold), [run.whole])[0]
+            if (
+                reason := next((fit.facts["unstorable"] for fit in outcome.fits if "unstorable" in fit.facts), None)
+            ) is None:
+                run.add("curves", curves)
+                return _row(run, plan, name)[0], outcome
+        run.notices.append(f"The row {name} was not exported: {reason}.")
+        return None
+
+    if winners and (found := fitted(SEARCHED, winners)):
+        return found
+    models = {name: recipe for name, recipe in plan.rows.items() if run.rows[name].role == "model"} or plan.rows
+    return next(filter(None, (fitted(name, [models[name]]) for name in by_inner_score(run, models))), None)
+
+
+def score_rows(run: Run, plan: Plan) -> tuple[str, Outcome] | None:
+    """Add every row's predictions. Returns the row that is exported, if any is, and its fit on all the data."""
+    futures = _begin(
+        run, "Fixed rows", [(row, [recipe], fold) for row, recipe in plan.rows.items() for fold in run.folds]
+    )
+    winners = [(search.row, search.best(run.cv), search.fold) for search in _search(run, plan)]
+    futures |= _begin(run, "Winners", [case for case in winners if case[2] is not run.whole])
+    if winners:
+        lines = [(row, fold.name, run.cv.catalogue.describe(*recipes)) for row, recipes, fold in winners]
+        run.add("winners", pd.DataFrame(lines, columns=["row", "search", "recipe"]))
+    for name, pending in futures.items():
+        outcomes, curves = zip(*map(run.runner.engine.wait, pending), strict=True)
+        run.add("curves", pd.concat(curves))
+        run.add_row(*_row(run, plan, name), run.samples, run.folds, outcomes)
+    _add_majority(run)
+    return _final(
+        run, plan, next((recipes for row, recipes, fold in winners if (row, fold) == (SEARCHED, run.whole)), [])
+    )

@@ -1,164 +1,219 @@
-"""The steps of one run, in order."""
+"""The steps of one task, in order."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 from platform import python_version
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from dfu_ray import __version__
-from dfu_ray.data.folds import Nest, nests_of
-from dfu_ray.encoders.features import short_name
-from dfu_ray.encoders.names import blocks_left_out
-from dfu_ray.encoders.table import features_of
+from dfu_ray.account import Unused, by_reason
+from dfu_ray.data.cohort import Cohort
+from dfu_ray.data.folds import OuterFold, outer_folds
+from dfu_ray.data.read import schema_of
+from dfu_ray.encoders.encoding import Encoding, PictureEncoder, encode, picture_encoders
+from dfu_ray.encoders.features import Features
+from dfu_ray.encoders.function import FunctionEncoder
+from dfu_ray.encoders.weights import ImageEncoder
 from dfu_ray.engine.engine import Engine
-from dfu_ray.fitting.lab import Lab
-from dfu_ray.model import Model
-from dfu_ray.report.board import Board
+from dfu_ray.engine.progress import Progress
+from dfu_ray.engine.runner import Runner
+from dfu_ray.errors import listed
+from dfu_ray.fitting.catalogue import Catalogue
+from dfu_ray.fitting.cross_validation import CrossValidation
+from dfu_ray.model.evaluate import labelled_predictions, with_known_classes
+from dfu_ray.model.export import build_model
+from dfu_ray.model.model import Model
 from dfu_ray.report.draw import draw
+from dfu_ray.report.tensorboard import Logs
 from dfu_ray.report.view import View
-from dfu_ray.spec import MAJORITY, StudySpec
+from dfu_ray.spec import StudySpec
 from dfu_ray.store.files import digest
+from dfu_ray.store.provenance import LIBRARIES, versions
 from dfu_ray.store.records import Records
-from dfu_ray.store.results import Results
-from dfu_ray.store.run_folder import check_free, claim
-from dfu_ray.study import exhibits
-from dfu_ray.study.encoding import image_features
-from dfu_ray.study.export import build_model
-from dfu_ray.study.outside import labelled_predictions, with_known_classes
-from dfu_ray.study.plan import Plan, check, with_user_choices
-from dfu_ray.study.prepare import Prepared
-from dfu_ray.study.presets import PRESETS
-from dfu_ray.study.progress import Progress
-from dfu_ray.study.runner import Runner
-from dfu_ray.study.scoring import describe, score_rows, searched_settings
-from dfu_ray.study.seal import seal, study_key
-from dfu_ray.study.work import Work
+from dfu_ray.store.results import DataSummary, EncoderSummary, LeftOut, ModelSummary, Results, Row, RunSummary, Settings
+from dfu_ray.store.run_folder import RunFolder
+from dfu_ray.study import galleries
+from dfu_ray.study.plan import Plan, Request, make_plan
+from dfu_ray.study.run import Run
+from dfu_ray.study.scoring import score_rows
 
-if TYPE_CHECKING:
-    from dfu_ray.encoders.weights import ImageEncoder
 
-_LIBRARIES = ("torch", "timm", "scikit-learn", "imbalanced-learn", "optuna", "ray")
+def _data_summary(cohort: Cohort) -> DataSummary:
+    data = cohort.data
+    return DataSummary(
+        **{
+            name: getattr(data, name)
+            for name in DataSummary.model_fields.keys() - {"samples", "groups", "fingerprint"}
+            if hasattr(data, name)
+        },
+        samples=len(data),
+        groups=data.samples["group"].nunique(),
+        fingerprint=data.fingerprint(),
+        left_out=[
+            LeftOut(unit=unit, why=why, count=len(names)) for (unit, why), names in by_reason(data.unused).items()
+        ],
+        test_samples=len(cohort.test or ()),
+    )
+
+
+def _add_samples(run: Run) -> None:
+    data, known = run.data, run.data.samples
+    pictures = {}
+    if data.kind == "photographs":
+        pictures = {
+            "thumb": [thumb.tobytes() for thumb in known["thumb"]],
+            "file": [str(file).encode(errors="replace").decode() for file in known["item"]],
+        }
+    run.add("samples", run.samples.assign(digest=known["digest"], **pictures))
+    if not data.covariates.columns.empty:
+        run.add("covariates", data.covariates)
+    if data.unused:
+        run.add("unused", pd.DataFrame(list(map(vars, data.unused)), columns=list(Unused.__annotations__)))
+    if data.recrops:
+        run.add("recrops", pd.DataFrame(data.recrops, columns=["first", "second"]))
 
 
 @dataclass(frozen=True)
-class Ready:
-    """A study whose data and settings have passed every check."""
+class Task:
+    """One cohort and the plan for it, once both have passed every check."""
 
     spec: StudySpec
-    out: Path
-    prepared: Prepared
-    nests: list[Nest]
+    cohort: Cohort
+    folds: list[OuterFold]
+    catalogue: Catalogue
     plan: Plan
-    encoders: dict[str, "ImageEncoder"]
+    encoders: dict[str, PictureEncoder]
+
+    @classmethod
+    def checked(cls, spec: StudySpec, cohort: Cohort, engine: Engine) -> "Task":
+        data, catalogue = cohort.data, Catalogue(spec)
+        folds = outer_folds(data.y, data.groups, cohort.folds, spec.inner_folds, spec.seed)
+        plan = make_plan(Request(spec, data, catalogue, bool(engine.pool.gpu)))
+        if cohort.test:
+            with_known_classes(data.classes, cohort.test)
+        encoders = picture_encoders([*plan.parts(catalogue), *plan.trunks(catalogue)])
+        for encoder in (one for one in encoders.values() if isinstance(one, FunctionEncoder)):
+            encoder.job_input()
+        return cls(spec, cohort, folds, catalogue, plan, encoders)
 
     @property
-    def key(self) -> str:
-        return digest(
-            study_key(self.spec, self.prepared.fingerprints),
-            {name: encoder.key for name, encoder in self.encoders.items()},
-        )
+    def networks(self) -> dict[str, ImageEncoder]:
+        return {label: one for label, one in self.encoders.items() if isinstance(one, ImageEncoder)}
 
+    @property
+    def weights(self) -> list[str]:
+        return sorted({str(network.file) for network in self.networks.values()})
 
-def get_ready(spec: StudySpec, prepared: Prepared, out: Path, engine: Engine) -> Ready:
-    check_free(out)
-    data = prepared.data
-    nests = nests_of(data.y, data.groups, prepared.folds, spec.inner_folds, spec.seed)
-    plan = with_user_choices(PRESETS[spec.preset](spec, data, bool(engine.team.gpu)), spec)
-    return Ready(spec, out, prepared, nests, plan, check(plan, spec, data))
-
-
-def _facts(ready: Ready, work: Work) -> dict[str, Any]:
-    spec, plan, data = ready.spec, ready.plan, work.data
-    rows = work.rows | {name: {"role": "unavailable", "reason": why} for name, why in plan.unavailable.items()}
-    summary = data.summary()
-    return {
-        "settings": spec.result_settings(),
-        "anonymous": spec.anonymous,
-        "data": summary | {"counts": summary["classes"], "classes": data.classes, "fingerprint": data.fingerprint()},
-        "rows": {name: rows[name] for name in dict.fromkeys([*plan.order, *rows])},
-        "baseline": spec.baseline or next(iter(plan.rows), MAJORITY),
-        "searched_settings": searched_settings(plan),
-        "inner_folds": len(ready.nests[0].inner),
-        "encoders": {
-            short_name(name): {"side": one.side, "checksum": one.checksum}
-            for name, one in ready.encoders.items()
-            if not blocks_left_out(one.options)
-        },
-        "versions": {"dfu-ray": __version__, "Python": python_version()} | {name: version(name) for name in _LIBRARIES},
-    }
-
-
-def _add_samples(work: Work) -> None:
-    known = work.data.samples
-    thumbs = {"thumb": [thumb.tobytes() for thumb in known["thumb"]]} if "thumb" in known else {}
-    work.add("samples", work.samples.assign(digest=known["digest"], **thumbs))
-    if not work.data.covariates.columns.empty:
-        work.add("covariates", work.data.covariates)
-
-
-def _fit_all(ready: Ready, runner: Runner, progress: Progress) -> tuple[Results, Model]:
-    spec, plan, data, test = ready.spec, ready.plan, ready.prepared.data, ready.prepared.test
-    embedded = image_features(data, ready.encoders, runner, progress)
-    features = cache(lambda encoder: features_of(encoder, data, spec.min_temperature, embedded))
-    positive = data.classes.index(data.positive) if data.positive else None
-    lab = Lab(runner.fetch, features, data.y, spec.seed, positive, spec.sensitivity, ready.encoders)
-    work = Work(spec, data, ready.prepared.folds, ready.nests, lab, runner, progress, Board(ready.out, data.synthetic))
-    _add_samples(work)
-    exported, final = score_rows(work, plan)
-    if plan.extend:
-        plan.extend(work)
-    model = build_model(work, final)
-    if test is not None:
-        test = with_known_classes(model, test)
-        work.add(
-            "test_predictions",
-            labelled_predictions(model, test, image_features(test, model.encoders, runner, progress)),
-        )
-    facts = _facts(ready, work)
-    exhibits.add_galleries(work, View(Results(facts, work.tables())).best)
-    exhibits.add_feet(work)
-    if data.kind == "photographs" and embedded:
-        exhibits.add_likenesses(work, next(iter(embedded.values())).values)
-    facts["model"] = {
-        "row": exported,
-        "recipe": describe(final.recipes),
-        "threshold": final.threshold,
-        "balanced": any(recipe.is_balanced for recipe in final.recipes),
-        "holds_rows": any(getattr(member.predictor.head, "holds_rows", False) for member in model.members),
-        "space": exhibits.add_space(work, plan, final),
-    }
-    return Results(facts, work.tables()), model
-
-
-def carry_out(ready: Ready, engine: Engine, progress: Progress, last: bool) -> Counter[str]:
-    """Fit what the store lacks and write the outputs.
-
-    If this is the engine's `last` run, Ray stops before the drawing.
-    """
-    out, data = ready.out, ready.prepared.data
-    with claim(out, ready.key) as earlier:
-        if earlier:
-            progress.say(f"{out} held another study's results. They are now in {earlier}.")
+    def _announce(self, progress: Progress) -> None:
+        data = self.cohort.data
         progress.say(
             f"{len(data)} samples in {data.samples['group'].nunique()} groups; classes: {', '.join(data.classes)}."
         )
-        for finding in data.findings:
-            progress.say(f"Note: {finding}")
-        runner = Runner(engine, Records(out / "store"))
+        for note in data.notes():
+            progress.say(note)
+        for reason in dict.fromkeys(filter(None, map(self.catalogue.why_not_exportable, self.plan.recipes()))):
+            progress.say(f"Note: Some recipes will be compared but not exported, since {reason}.")
+
+    def _summary(self, run: Run) -> RunSummary:
+        plan, spec = self.plan, self.spec
+        rows = run.rows | {name: Row(role="unavailable", reason=why) for name, why in plan.unavailable.items()}
+        settings = spec.model_dump(mode="json", include=set(spec.result_settings()), fallback=repr, warnings=False)
+        return RunSummary(
+            settings=Settings(**settings),
+            anonymous=spec.anonymous,
+            data=_data_summary(self.cohort),
+            rows={name: rows[name] for name in dict.fromkeys([*plan.order, *rows])},
+            baseline=plan.baseline,
+            searched_settings=plan.searched_settings(),
+            inner_folds=len(run.folds[0].inner),
+            encoders={
+                label: EncoderSummary(side=one.side, checksum=one.checksum)
+                for label, one in self.networks.items()
+                if not one.left_out
+            },
+            versions={"dfu-ray": __version__, "Python": python_version()} | versions(*LIBRARIES),
+            precision=run.cv.precision,
+        )
+
+    def _encoding(self, runner: Runner, progress: Progress) -> Encoding:
+        def bar(pictures: int, encoders: int) -> Any:
+            runner.ran["picture"] += pictures
+            return progress.bar(f"Encoding with {encoders} encoder(s)", pictures)
+
+        engine = runner.engine
+        return Encoding(engine.precision, runner.run_all, 256 if engine.pool.gpu else 16, runner.records, bar)
+
+    def _fit_all(self, runner: Runner, progress: Progress, logs: Logs) -> tuple[Results, Model | None]:
+        spec, data, plan, catalogue = self.spec, self.cohort.data, self.plan, self.catalogue
+        encoding, schema = self._encoding(runner, progress), schema_of(data, spec)
+        embedded = encode(data, self.encoders, encoding)
+
+        @cache
+        def features(label: str) -> Features:
+            return embedded.get(label) or catalogue.encoders[label].features(data, schema, embedded)
+
+        positive = data.classes.index(data.positive) if data.positive else None
+        cv = CrossValidation(
+            runner.fetch,
+            features,
+            data.y,
+            catalogue,
+            spec.seed,
+            positive,
+            spec.sensitivity,
+            self.networks,
+            runner.engine.precision,
+        )
+        run = Run(spec, self.cohort, self.folds[:-1], self.folds[-1], cv, runner, progress, logs)
+        _add_samples(run)
+        exported = score_rows(run, plan)
+        if plan.extend:
+            plan.extend(run)
+        summary, model = self._summary(run), None
+        if exported:
+            row, final = exported
+            model = build_model(cv, final, data, schema, runner.records.folder)
+            summary.model = ModelSummary(
+                row=row,
+                recipe=catalogue.describe(*final.recipes),
+                threshold=final.threshold,
+                balanced=any(recipe.is_balanced for recipe in final.recipes),
+                holds_samples=any(fit.facts["holds_samples"] for fit in final.fits),
+            )
+        if model and self.cohort.test:
+            run.add(
+                "test_predictions",
+                labelled_predictions(model, with_known_classes(data.classes, self.cohort.test), encoding),
+            )
+        summary.cases_of = View(Results(summary, run.tables())).best
+        summary.space_of = galleries.add_all(run, plan, summary.cases_of, exported[1] if exported else None, embedded)
+        if runner.lost:
+            run.notices.append(
+                f"{len(runner.lost)} of the fits failed through a fault of the machine, not of their recipes "
+                f"({listed(sorted(set(runner.lost.values())), 2)}). The results lack them: run the same command again."
+            )
+        summary.notices = run.notices
+        return Results(summary, run.tables()), model
+
+    def carry_out(self, folder: RunFolder, settings: str, engine: Engine, progress: Progress, last: bool) -> Runner:
+        """Fit what the store lacks and publish the outputs. After the `last` task, Ray stops before the drawing."""
+        self._announce(progress)
+        runner = Runner(engine, Records(folder.path / "store"))
         try:
-            results, model = _fit_all(ready, runner, progress)
+            results, model = self._fit_all(runner, progress, Logs(folder.live_logs(), self.cohort.data.synthetic))
         except BaseException:
             engine.stop()  # Nothing may write to the folder once its lock is gone.
             raise
         if last:
             engine.stop()
-        model.save(out / "model")
-        results.save(out)
-        draw(out)
-        # Weights that could not be had may be there next time.
-        if not ready.plan.unavailable:
-            seal(out, ready.spec, ready.prepared, [str(encoder.file) for encoder in ready.encoders.values()])
-    return runner.ran
+        if model:
+            model.save(folder.draft / "model")
+        results.save(folder.draft)
+        draw(View.of_run(folder.draft, added_in=folder.path), folder.draft)
+        encoders = {label: one.key for label, one in self.encoders.items()}
+        study = digest(settings, self.cohort.key(), encoders, results.summary.precision, sorted(runner.lost))
+        if earlier := folder.publish(study):
+            progress.say(f"{folder.path} held another study's results. They are now in {earlier}.")
+        return runner

@@ -1,6 +1,7 @@
 """A study that can be run."""
 
 import re
+import sys
 import tomllib
 from collections import Counter
 from dataclasses import dataclass
@@ -72,14 +73,26 @@ def _from_folder(folder: Path, value: Any, key: str = "") -> Any:
 class Study(StudySpec):
     """Compares recipes on a dataset, and searches for a better one. Without `data`, it runs on the synthetic demo.
 
-    result = Study(data="photos", out="runs/photos", trials=24).run()
-    result.comparison.query("metric == 'auc'")
+    Args:
+        data: A folder, a manifest, a table or a pandas DataFrame; or a list of them to pool.
+        out: The run folder.
+        encoders: Names of timm models, or functions from a list of pictures to a vector for each.
+        rows: The fixed recipes to compare, by name.
+        space: For each setting of a recipe, a `Range`, a list to choose from or a fixed value.
+        trials: The trials in each search.
+
+    `docs/studies.md` lists the other settings, and `docs/extending.md` has examples.
     """
 
     @classmethod
-    def from_file(cls, path: Path | str) -> Self:
-        """The study in a TOML file, whose paths start at the file's own folder."""
-        from dfu_ray.data.sheets import read_text
+    def from_file(cls, path: Path | str, **changes: Any) -> Self:
+        """The study in a TOML file, whose paths start at the file's own folder.
+
+        Args:
+            path: The study file. A class path in it may name a module in the same folder.
+            changes: Settings that replace the file's.
+        """
+        from dfu_ray.data.rows import read_text
 
         path = Path(path)
         try:
@@ -88,13 +101,17 @@ class Study(StudySpec):
             raise InputError(f"{path} cannot be read as a study file: {error}. See docs/studies.md.") from None
         if not settings:
             raise InputError(f"{path} holds no settings. See docs/studies.md.")
-        return cls(**_from_folder(path.parent, settings))
+        study = cls(**_from_folder(path.parent, settings) | changes)
+        named = (str(one) for role in ("head", "selector") for one in study.choices(role))
+        if any("." in one or ":" in one for one in named) and (folder := str(path.parent.absolute())) not in sys.path:
+            sys.path.append(folder)
+        return study
 
     def run(self) -> StudyResult:
         """Fit whatever the run folder does not hold yet, write the outputs there, and return the tables."""
         # Imported here, so that making a study and asking for --help take no time.
         from dfu_ray.study.tasks import run_tasks
 
-        name = self.data[0].absolute().stem if self.data else "synthetic-demo"
+        name = self.paths[0].stem if self.paths else "table" if self.data else "synthetic-demo"
         out = (self.out or Path("runs") / name).expanduser()
         return StudyResult(out, *run_tasks(self, out))

@@ -1,42 +1,82 @@
 """Running a study's tasks on one engine. Most data is one task; DFU Part B is two, each with its own run folder."""
 
+import time
 from collections import Counter
 from pathlib import Path
 
+from dfu_ray.data.cohort import Cohort, load_cohort
 from dfu_ray.data.layouts.part_b import tasks_in
 from dfu_ray.engine.engine import Engine
+from dfu_ray.engine.progress import Progress
+from dfu_ray.errors import InputError
 from dfu_ray.report.view import View
 from dfu_ray.spec import StudySpec
-from dfu_ray.store.results import Results
-from dfu_ray.store.run_folder import check_free, claim
-from dfu_ray.study.prepare import prepare
-from dfu_ray.study.progress import Progress
-from dfu_ray.study.seal import is_sealed, study_key
+from dfu_ray.store.files import digest
+from dfu_ray.store.privacy import is_public, make_private, writing
+from dfu_ray.store.run_folder import OWN_ENTRIES, belongs_to_a_run, check_free, locked
+from dfu_ray.study.up_to_date import (
+    data_state,
+    is_untouched,
+    is_up_to_date,
+    mark_finished,
+    mark_unfinished,
+    settings_key,
+)
+
+
+def _read(spec: StudySpec, out: Path) -> tuple[Cohort, str | None]:
+    started, cohort = time.time(), load_cohort(spec)
+    own = tuple(f"{out.resolve() / name}" for name in OWN_ENTRIES)
+    if any(str(path).startswith(own) and belongs_to_a_run(path) for path in cohort.data.read):
+        raise InputError(f"The data lies among the outputs in {out}, which a study replaces. Give another --out.")
+    return cohort, data_state(spec, cohort.data.read, started)
+
+
+def _carry_out(
+    study: StudySpec, specs: dict[Path, StudySpec], read: dict[Path, tuple[Cohort, str | None]], settings: str
+) -> tuple[Counter[str], int]:
+    from dfu_ray.study.steps import Task
+
+    ran = Counter[str]()
+    with Engine(study.address, study.workers, study.workers_per_gpu, study.verbose) as engine, Progress() as progress:
+        tasks = {out: Task.checked(specs[out], cohort, engine) for out, (cohort, _) in read.items()}
+        for number, (out, task) in enumerate(tasks.items(), 1):
+            with locked(out) as folder:
+                runner = task.carry_out(folder, settings, engine, progress, last=number == len(tasks))
+                ran += runner.ran
+                # Weights that could not be had may be there next time, and so may a worker that was lost.
+                if task.plan.unavailable or runner.lost:
+                    mark_unfinished(out)
+                else:
+                    mark_finished(out, settings, *read[out], task.weights)
+    return ran, len(engine.machines)
 
 
 def run_tasks(study: StudySpec, out: Path) -> tuple[dict[str, View], Counter[str], int]:
     """Each task's results, how many jobs of each kind were run, and on how many machines."""
-    check_free(out)
-    folders = tasks_in(study.data[0]) if len(study.data) == 1 else {}
-    specs = {task: study.but(data=folder) for task, folder in folders.items()} if len(folders) > 1 else {"": study}
-    prepared = {task: prepare(spec) for task, spec in specs.items() if not is_sealed(out / task, spec)}
-    unfinished = [task for task in prepared if not is_sealed(out / task, specs[task], prepared[task])]
-    ran, machines = Counter[str](), 0
-    if unfinished:
-        from dfu_ray.study.steps import carry_out, get_ready
+    check_free(out, study.paths)
+    folders = tasks_in(study.paths[0]) if len(study.paths) == len(study.data) == 1 else {}
+    tasks = {task: study.but(data=folder) for task, folder in folders.items()} if len(folders) > 1 else {"": study}
+    specs, settings = {out / task: spec for task, spec in tasks.items()}, settings_key(study)
+    read = {run: _read(spec, run) for run, spec in specs.items() if not is_untouched(run, spec, settings)}
+    sources = [path for cohort, _ in read.values() for path in cohort.data.read] or [
+        out / task / "report.html" for task in tasks
+    ]
+    public, ran, machines = len(study.paths) == len(study.data) and is_public(sources), Counter[str](), 0
+    with writing(public):
+        if read and not public:
+            make_private(
+                folder / name for folder in {out, *specs} for name in OWN_ENTRIES if (folder / "store").is_dir()
+            )
+        if unfinished := {run: one for run, one in read.items() if not is_up_to_date(run, settings, *one)}:
+            for run in unfinished:
+                check_free(run)
+            ran, machines = _carry_out(study, specs, unfinished, settings)
+        views = {task: View.of_run(out / task) for task in tasks}
+        if "" not in views:
+            from dfu_ray.report.draw import draw_tasks
 
-        with (
-            Engine(study.address, study.workers, study.workers_per_gpu, study.verbose) as engine,
-            Progress() as progress,
-        ):
-            ready = [get_ready(specs[task], prepared[task], out / task, engine) for task in unfinished]
-            for one in ready:
-                ran += carry_out(one, engine, progress, last=one is ready[-1])
-        machines = len(engine.machines)
-    views = {task: View(Results.load(out / task)) for task in specs}
-    if "" not in views:
-        from dfu_ray.report.draw import draw_tasks
-
-        with claim(out, study_key(study, [view.data["fingerprint"] for view in views.values()])):
-            draw_tasks(out, views)
+            with locked(out) as folder:
+                draw_tasks(folder.draft, views)
+                folder.publish(digest(settings, [view.data.fingerprint for view in views.values()]))
     return views, ran, machines

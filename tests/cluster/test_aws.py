@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dfu_ray.engine.capacity import Team, cluster_nodes, plan_team
+from dfu_ray.engine.capacity import WorkerPool, cluster_nodes, plan_pool
 
 pytestmark = pytest.mark.cluster
 PROJECT = Path(__file__).parents[2]
@@ -44,7 +44,7 @@ def test_rays_provider_creates_the_instances_and_removes_their_disks(ec2):
     config["auth"]["ssh_proxy_command"] = "false"
     config = _bootstrap_config(config, no_config_cache=True)  # It also holds the file to Ray's schema.
     assert config["auth_mode"] == "token" and config["idle_timeout_minutes"] <= 5
-    assert plan_team(cluster_nodes([{"CPU": 4}], config), None, 1, local=False) == Team(8, 1, 4)
+    assert plan_pool(cluster_nodes([{"CPU": 4}], config), None, 1, local=False) == WorkerPool(8, 1, 4)
 
     provider = _get_node_provider(config["provider"], config["cluster_name"])
     for name in ("head", "gpu", "gpu"):

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dfu_ray import InputError
-from dfu_ray.data.folds import deal, nests_of
+from dfu_ray.data.cohort import load_cohort
+from dfu_ray.data.folds import assign_folds, outer_folds
 from dfu_ray.spec import StudySpec
-from dfu_ray.study.prepare import prepare
 from tests.samples import table
 
 
@@ -18,19 +18,19 @@ def test_no_group_straddles_any_split_and_every_split_has_every_class(seed, clas
     y = labels[groups]
     if mixed:
         y, groups = np.append(y, rng.integers(classes, size=5)), np.append(groups, rng.choice(groups, 5))
-    nests = nests_of(y, groups, deal(y, groups, count, seed), 3, seed)
-    assert sorted(np.concatenate([nest.outer.test for nest in nests])) == list(range(len(y)))
+    nests = outer_folds(y, groups, assign_folds(y, groups, count, seed), 3, seed)
+    assert sorted(np.concatenate([nest.split.test for nest in nests])) == list(range(len(y)))
     for nest in nests:
-        assert sorted(np.concatenate([split.test for split in nest.inner])) == nest.outer.train.tolist()
-        for split in (nest.outer, *nest.inner):
+        assert sorted(np.concatenate([split.test for split in nest.inner])) == nest.split.train.tolist()
+        for split in (nest.split, *nest.inner):
             assert not set(groups[split.train]) & set(groups[split.test])
-            assert not set(split.train) & set(nest.outer.test)
+            assert not set(split.train) & set(nest.split.test)
             assert len(set(y[split.train])) == classes and len(set(y[split.test])) in (0, classes)
 
 
 def prepared(tmp_path, frame, **settings):
     frame.to_csv(tmp_path / "t.csv", index=False)
-    return prepare(StudySpec(data=tmp_path / "t.csv", **settings))
+    return load_cohort(StudySpec(data=tmp_path / "t.csv", **settings))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -43,7 +43,7 @@ def test_too_few_groups_names_the_folds_that_would_work(tmp_path):
     with pytest.raises(InputError, match=r"'ulcer' has 3 group\(s\), too few for 5 folds. Use --folds 3"):
         prepared(tmp_path, table(14))
     ready = prepared(tmp_path, table(14), folds=3)
-    assert len(nests_of(ready.data.y, ready.data.groups, ready.folds, 3, 0)) == 4
+    assert len(outer_folds(ready.data.y, ready.data.groups, ready.folds, 3, 0)) == 4
     with pytest.raises(InputError, match="Only one class"):
         prepared(tmp_path, table(), classes="ulcer")
 
@@ -59,8 +59,10 @@ def test_thousands_of_uneven_groups_are_dealt_evenly():
     groups = rng.integers(0, 4000, 12000)
     y = (groups % 3 == 0).astype(int)
     y[np.unique(groups, return_index=True)[1][:5]] = 2
-    folds = deal(y, groups, 5, 0)
+    folds = assign_folds(y, groups, 5, 0)
     counts = np.array([np.bincount(y[folds == fold]) for fold in range(1, 6)])
     assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
     assert (np.ptp(counts, axis=0) <= 0.02 * counts.mean(axis=0)).all()
-    assert np.array_equal(folds, deal(y, groups, 5, 0)) and not np.array_equal(folds, deal(y, groups, 5, 1))
+    assert np.array_equal(folds, assign_folds(y, groups, 5, 0)) and not np.array_equal(
+        folds, assign_folds(y, groups, 5, 1)
+    )

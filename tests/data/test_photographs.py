@@ -9,12 +9,12 @@ from PIL import Image
 
 from dfu_ray import InputError
 from dfu_ray.data.audit import hold_back_test
+from dfu_ray.data.cohort import audit, load_cohort
 from dfu_ray.data.duplicates import likenesses
 from dfu_ray.data.groups import NO_IDENTITY
 from dfu_ray.data.images import decode, inspect
 from dfu_ray.data.read import read_labelled, read_samples
 from dfu_ray.spec import Reading, StudySpec
-from dfu_ray.study.prepare import audit, prepare
 from tests.samples import photo_set, picture, pictures, save, write_rows
 
 
@@ -207,11 +207,11 @@ def test_likenesses_are_between_different_groups():
 
 def test_the_order_in_which_files_are_listed_changes_nothing(tmp_path, monkeypatch):
     shutil.copy(photo_set(tmp_path) / "ulcer" / "pat9_0.png", tmp_path / "healthy" / "again.png")
-    first = prepare(StudySpec(data=tmp_path))
+    first = load_cohort(StudySpec(data=tmp_path))
     for seed in range(3):
         files = np.random.default_rng(seed).permutation(list(tmp_path.glob("*/*"))).tolist()
-        monkeypatch.setattr("dfu_ray.data.read.list_files", lambda root, files=files: files)
-        again = prepare(StudySpec(data=tmp_path))
+        monkeypatch.setattr("dfu_ray.data.read.list_files", lambda root, files=files: (files, []))
+        again = load_cohort(StudySpec(data=tmp_path))
         assert again.data.fingerprint() == first.data.fingerprint() and np.array_equal(again.folds, first.folds)
 
 
@@ -221,10 +221,10 @@ def test_shortcuts_are_reported(tmp_path):
             picture(number, (40 + number, 40)),
             tmp_path / ("a" if number < 20 else "b") / f"{number}.{'png' if number < 20 else 'jpg'}",
         )
-    found = [one["text"] for one in audit(StudySpec(data=tmp_path))["findings"] if one["topic"] == "shortcut"]
+    found = [one.text for one in audit(StudySpec(data=tmp_path)).findings if one.topic == "shortcut"]
     assert [text.partition(" alone")[0] for text in found] == ["Image size", "File type"]
     clean = audit(StudySpec(data=photo_set(tmp_path / ".clean")))
-    assert not [one for one in clean["findings"] if one["serious"]]
+    assert not [one for one in clean.findings if one.serious]
 
 
 def test_part_b_groups_patches_by_photograph(tmp_path):

@@ -7,12 +7,15 @@ import timm
 import torch
 
 from dfu_ray import InputError
+from dfu_ray.data.images import decode, square
 from dfu_ray.encoders.features import Features
+from dfu_ray.encoders.names import TimmName
 from dfu_ray.encoders.network import Embedder, embed
-from dfu_ray.encoders.weights import SIDE, WeightsUnavailable, check_name, resolve
-from dfu_ray.study.presets.ckb_search import ON_CPU, ON_GPU
-from dfu_ray.study.presets.ckb_tables import BASELINES
-from tests.samples import checkpoint, picture
+from dfu_ray.encoders.resolving import configuration
+from dfu_ray.encoders.weights import SIDE, WeightsUnavailable
+from dfu_ray.papers.ckb.plan import BASELINES
+from dfu_ray.search.defaults import ON_CPU, ON_GPU
+from tests.samples import checkpoint, picture, resolve
 
 PIXELS = np.stack([np.asarray(picture(seed, (SIDE, SIDE))) for seed in range(3)])
 
@@ -42,7 +45,7 @@ def test_each_of_the_papers_architectures_builds_and_encodes(model, tmp_path, mo
 
 
 def test_the_default_encoders_have_published_weights():
-    assert all(check_name(name).hf_hub_id for name in {*ON_CPU, *ON_GPU, *BASELINES.values()})
+    assert all(configuration(TimmName(name))[1].hf_hub_id for name in {*ON_CPU, *ON_GPU, *BASELINES.values()})
 
 
 def test_distilled_deit_gives_its_class_and_distillation_tokens(tmp_path):
@@ -55,7 +58,7 @@ def test_distilled_deit_gives_its_class_and_distillation_tokens(tmp_path):
 @pytest.mark.parametrize("name", ["resnet18.a1_in1k", "vit_small_patch14_dinov2.lvd142m"])
 def test_published_weights_give_timms_own_embeddings(name):
     try:
-        ours, reduced = embedder(name)(PIXELS)[:, 0], embedder(name, reduced=True)(PIXELS)[:, 0]
+        ours = embedder(name)(PIXELS)[:, 0]
     except WeightsUnavailable as error:
         pytest.skip(str(error))
     overlay = {"pretrained_cfg_overlay": {"file": str(resolve(name).file)}} | (
@@ -63,7 +66,16 @@ def test_published_weights_give_timms_own_embeddings(name):
     )
     model = timm.create_model(name, pretrained=True, num_classes=0, **overlay).eval()
     np.testing.assert_allclose(ours, model(as_timm_would(model, PIXELS)).detach(), atol=2e-3)
-    assert torch.cosine_similarity(torch.tensor(ours), torch.tensor(reduced)).min() > 0.999
+
+
+@pytest.mark.parametrize("name", ON_CPU)
+def test_bfloat16_embeddings_of_real_wounds_are_close_to_float32s(name, azh):
+    pixels = np.stack([square(decode(file.read_bytes(), SIDE), SIDE) for file in sorted(azh.glob("*/*.jpg"))[::210]])
+    try:
+        full, reduced = (torch.tensor(embedder(name, one)(pixels)[:, 0]) for one in (False, True))
+    except WeightsUnavailable as error:
+        pytest.skip(str(error))
+    assert torch.cosine_similarity(full, reduced).min() > 0.99 and not torch.equal(full, reduced)
 
 
 def test_an_encoder_uses_its_own_normalisation(tmp_path):
@@ -95,10 +107,10 @@ def test_an_embedding_does_not_depend_on_its_companions(tiny_encoder):
 
 
 def test_mistakes_are_named_and_never_give_random_weights(tmp_path, tiny_encoder, monkeypatch):
-    def offline(*arguments):
+    def offline(*arguments, **options):
         raise ConnectionError
 
-    monkeypatch.setattr("dfu_ray.encoders.weights.hf_hub_download", offline)
+    monkeypatch.setattr("dfu_ray.encoders.hub.hf_hub_download", offline)
     (tmp_path / "notes.pth").write_text("not weights")
     for name, message in {
         "resnet18.a1_in1x": "Did you mean 'resnet18.a1_in1k'",

@@ -7,9 +7,9 @@ import torch
 from dfu_ray import InputError
 from dfu_ray.data.images import square
 from dfu_ray.encoders.network import Embedder, embed
-from dfu_ray.encoders.weights import resolve
+from dfu_ray.encoders.weights import Readout
 from dfu_ray.hardware import free_memory, resident
-from tests.samples import checkpoint, picture
+from tests.samples import checkpoint, picture, resolve
 
 PIXELS = np.stack([square(picture(seed), 224) for seed in range(3)])
 
@@ -21,8 +21,9 @@ def vit(tmp_path_factory):
 
 def test_deep_and_turned_are_what_the_docs_say(vit):
     encoder = resolve(vit)
-    one = Embedder(encoder, encoder.weights(), torch.device("cpu"), reduced=False)
-    found = one.read(PIXELS, [(), ("deep",), ("turned",), ("deep", "turned")])
+    one = Embedder(encoder, encoder.weights(), torch.device("cpu"), bfloat16=False)
+    wanted = map(Readout, [(), ("deep",), ("turned",), ("deep", "turned")])
+    found = {readout.options: values for readout, values in one.read(PIXELS, list(wanted)).items()}
 
     def deep(pixels):
         x = (torch.tensor(pixels.copy()).permute(0, 3, 1, 2) - one.mean) / one.std

@@ -4,7 +4,7 @@ import pytest
 
 from dfu_ray import InputError
 from dfu_ray.engine.broker import Broker
-from dfu_ray.engine.capacity import Node, Team, choose_address, cluster_nodes, plan_team
+from dfu_ray.engine.capacity import Node, WorkerPool, choose_address, cluster_nodes, plan_pool
 
 
 async def started(coroutine):
@@ -45,10 +45,10 @@ def test_a_job_that_only_shared_a_killers_fate_is_not_blamed():
 
 
 def test_a_worker_for_each_gpu_or_else_each_core():
-    assert plan_team([Node(8, 0)], None, 1, local=True) == Team(8, 0, 1)
-    assert plan_team([Node(2, 0), Node(4, 1), Node(4, 1)], None, 2, local=False) == Team(4, 0.5, 2)
+    assert plan_pool([Node(8, 0)], None, 1, local=True) == WorkerPool(8, 0, 1)
+    assert plan_pool([Node(2, 0), Node(4, 1), Node(4, 1)], None, 2, local=False) == WorkerPool(4, 0.5, 2)
     with pytest.raises(InputError, match=r"can have 2 worker.*not 3"):
-        plan_team([Node(4, 1), Node(4, 1)], 3, 1, local=False)
+        plan_pool([Node(4, 1), Node(4, 1)], 3, 1, local=False)
 
 
 def test_a_cluster_counts_the_nodes_that_its_autoscaler_may_start():

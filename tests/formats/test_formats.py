@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from dfu_ray import Model
-from dfu_ray.report.draw import draw
+from dfu_ray.report.draw import redraw
 
 RUNS = [
     *((1, name, "table.csv") for name in ("ckb", "mlp", "svm")),
@@ -26,6 +26,6 @@ def test_a_stored_run_opens_whole(version, name, data, tmp_path, monkeypatch):
     predicted, expected = Model.load(run).predict(tmp_path / data), pd.read_csv(run / "expected.csv")
     pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, atol=slack)
     # Intervals are worked out anew from the stored predictions.
-    stored, drawn = pd.read_csv(run / "tables" / "comparison.csv"), draw(run).comparison
+    stored, drawn = pd.read_csv(run / "tables" / "comparison.csv"), redraw(run)[""].comparison
     pd.testing.assert_frame_equal(drawn.iloc[:, :4], stored.iloc[:, :4], check_dtype=False)
     assert (drawn["ci_low"] < drawn["ci_high"]).all()

@@ -10,12 +10,12 @@ from tensorboard.backend.event_processing.plugin_event_multiplexer import EventM
 from tensorboard.plugins.hparams import metadata
 
 from dfu_ray import Range, Recipe, Study
-from dfu_ray.report.draw import draw
+from dfu_ray.report.draw import redraw
 from dfu_ray.report.tables import as_markdown, write_csv
-from tests.samples import QUICK, photo_set, run_jobs_in_process
+from tests.samples import photo_set, quick, run_jobs_in_process
 
 CLASSES = ("<script>alert(1)", "=SUM(A1)", "50%_a&b $x$ é")
-SPACE = QUICK | {
+SPACE = quick("ckb") | {
     "selector": ["none", "concrete"],
     "threshold": Range(0.5, 0.9),
     "smote": [False, True],
@@ -30,8 +30,8 @@ def run(tmp_path_factory, tiny_encoder):
     photos = photo_set(folder / "photos", CLASSES, patients=6)
     shutil.copy(photos / CLASSES[0] / "pat0_0.png", photos / CLASSES[0] / "pat0_<img src=x onerror=alert(2)>.png")
     rows = {
-        "MLP": Recipe(head="mlp", settings=QUICK),
-        "[CKB] #1": Recipe(settings=QUICK),
+        "MLP": Recipe(head="mlp", settings=quick("mlp")),
+        "[CKB] #1": Recipe(settings=quick("ckb")),
         "logistic": Recipe(head="logistic"),
     }
     with pytest.MonkeyPatch.context() as patch:
@@ -122,7 +122,7 @@ def test_names_stay_text_in_csv_and_markdown(run, tmp_path):
 
 def test_the_store_alone_draws_it_all_again_and_can_leave_the_patients_out(run, tmp_path):
     shutil.copytree(run / "store" / "results", tmp_path / "store" / "results")
-    draw(tmp_path, anonymous=True)
+    redraw(tmp_path, anonymous=True)
     page = (tmp_path / "report.html").read_text()
     assert "image/jpeg" not in page and not re.search(r"\bpat\d", re.sub(r'base64,[^"]*', "", page))
     assert "Copies of other samples: 1" in page and "image/jpeg" in (run / "report.html").read_text()

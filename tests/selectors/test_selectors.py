@@ -15,7 +15,7 @@ from dfu_ray import (
     LassoSelector,
     VariationalDropoutSelector,
 )
-from dfu_ray.fitting.predictor import make
+from dfu_ray.registry import estimator_class
 from dfu_ray.selectors.base import ranks_of
 from dfu_ray.selectors.concrete import ConcreteGate
 from dfu_ray.selectors.consensus import consensus_scores
@@ -68,7 +68,8 @@ def test_the_concrete_gate_drops_with_probability_rho():
 def test_a_higher_threshold_keeps_more_and_the_best_feature_always_stays(name):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(90, 12))
-    selector = make(name, {}, max_steps=100, trees=20, random_state=0).fit(x, np.digitize(x[:, 4], [-0.5, 0.5]))
+    selector, quick = estimator_class(name)(), {"max_steps": 100, "trees": 20, "random_state": 0}
+    selector.set_params(**{one: quick[one] for one in quick.keys() & selector.get_params()}).fit(x, np.digitize(x[:, 4], [-0.5, 0.5]))
     masks = [selector.set_params(threshold=threshold).get_support() for threshold in (1e-9, 0.3, 0.6, 0.9, 1)]
     assert masks[0].sum() >= 1 and masks[0][4] and masks[-1].sum() > masks[0].sum()
     assert all((low <= high).all() for low, high in pairwise(masks))
@@ -94,4 +95,4 @@ def test_the_consensus_goes_by_the_worst_rank():
     scores = consensus_scores([np.array([4.0, 3, 2, 1]), np.array([1.0, 3, 4, 2])])
     assert np.floor(-scores).tolist() == [4, 2, 3, 4]
     assert ranks_of(scores).tolist() == [3, 1, 2, 4]
-    assert ConsensusSelector(0.5).cut(scores).tolist() == [False, True, False, False]
+    assert ConsensusSelector(0.5).cut({"scores": scores}).tolist() == [False, True, False, False]

@@ -5,7 +5,7 @@ import pytest
 
 from dfu_ray import InputError
 from dfu_ray.store.records import Record, Records
-from dfu_ray.store.run_folder import claim
+from dfu_ray.store.run_folder import locked
 
 RECORD = Record({"logits": np.arange(12.0).reshape(3, 4).T, "count": np.array(3)}, {"head": "ckb"})
 
@@ -34,18 +34,18 @@ def test_a_record_under_another_key_is_not_believed(tmp_path):
 
 
 def test_a_folder_in_use_is_refused(tmp_path):
-    with claim(tmp_path, "one"), pytest.raises(InputError, match="Another study is running"), claim(tmp_path, "one"):
+    with locked(tmp_path), pytest.raises(InputError, match="Another study is running"), locked(tmp_path):
         pass
 
 
 def test_the_users_own_files_are_never_overwritten(tmp_path):
     (tmp_path / "figures").mkdir()
-    with pytest.raises(InputError, match="not a run folder, but holds figures"), claim(tmp_path, "one"):
+    with pytest.raises(InputError, match="not a run folder, but holds figures"), locked(tmp_path):
         pass
 
 
 def test_a_run_from_a_later_version_is_refused(tmp_path):
     (tmp_path / "store").mkdir()
     (tmp_path / "store" / "run.json").write_text(json.dumps({"format": 99, "study": "one"}))
-    with pytest.raises(InputError, match="Upgrade dfu-ray"), claim(tmp_path, "one"):
+    with pytest.raises(InputError, match="Upgrade dfu-ray"), locked(tmp_path):
         pass

@@ -5,17 +5,16 @@ import torch
 from dfu_ray import InputError, Model, Recipe, Study
 from dfu_ray.data.folds import Split
 from dfu_ray.data.images import decode, square
-from dfu_ray.encoders.names import trunk_name
 from dfu_ray.encoders.network import Embedder
-from dfu_ray.encoders.weights import resolve
+from dfu_ray.encoders.weights import Readout
 from dfu_ray.fitting.finetune import Finetune
-from tests.samples import checkpoint, photo_set, picture, table_file
+from tests.samples import checkpoint, photo_set, picture, resolve, table_file
 
 pytestmark = pytest.mark.usefixtures("without_ray", "without_figures")
 
 
 def embedder(encoder, weights=None):
-    return Embedder(encoder, weights or encoder.weights(), torch.device("cpu"), reduced=False)
+    return Embedder(encoder, weights or encoder.weights(), torch.device("cpu"), bfloat16=False)
 
 
 @pytest.mark.parametrize(
@@ -27,10 +26,10 @@ def embedder(encoder, weights=None):
     ],
 )
 def test_only_the_last_blocks_learn_and_only_from_training_rows(model, tuned, tmp_path, monkeypatch):
-    for module in ("training", "hardware"):
+    for module in ("training", "hardware", "fitting.finetune"):
         monkeypatch.setattr(f"dfu_ray.{module}.has_bfloat16", lambda device: False)
     name = checkpoint(model, tmp_path)
-    encoder, options = resolve(name), resolve(trunk_name(name, 1)).options
+    encoder, options = resolve(name), Readout(left_out=1)
     pixels = np.stack([square(picture(seed), encoder.side) for seed in range(10)])
     x, y = embedder(encoder).read(pixels, [options])[options][:, 0], np.arange(8) % 2
 

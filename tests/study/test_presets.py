@@ -3,10 +3,12 @@ import pytest
 
 from dfu_ray import InputError, Model, Study
 from dfu_ray.cli.console import closing_lines
-from dfu_ray.encoders import weights
-from dfu_ray.report import thermogram_paper as paper
+from dfu_ray.encoders import resolving, weights
+from dfu_ray.papers.ckb import plan as ckb_tables
+from dfu_ray.papers.thermogram import paper_order
+from dfu_ray.papers.thermogram import printed as paper
 from dfu_ray.report.draw import redraw
-from dfu_ray.study.presets import ckb_tables, paper_order
+from tests import samples
 from tests.samples import picture, save, thermogram_set
 
 pytestmark = pytest.mark.usefixtures("without_ray", "quick_defaults")
@@ -15,10 +17,15 @@ pytestmark = pytest.mark.usefixtures("without_ray", "quick_defaults")
 @pytest.fixture
 def quick_defaults(monkeypatch):
     """The presets' own rows, with less training."""
-    from dfu_ray.fitting import stages
+    from dfu_ray.fitting import catalogue
 
-    make, small = stages.make, {"width": 16, "epochs": 5, "trees": 5}
-    monkeypatch.setattr(stages, "make", lambda name, settings, **more: make(name, settings, **more | small))
+    usual, small = catalogue.estimator_of, {"width": 16, "epochs": 5, "trees": 5}
+
+    def estimator_of(choice):
+        estimator = usual(choice)
+        return estimator.set_params(**{name: small[name] for name in small.keys() & estimator.get_params()})
+
+    monkeypatch.setattr(catalogue, "estimator_of", estimator_of)
 
 
 @pytest.mark.usefixtures("without_figures")
@@ -31,14 +38,14 @@ def test_part_b_gives_both_of_the_papers_tables_in_one_run(tmp_path, tiny_encode
                     picture([at, photo, sum(map(ord, patch))], tint=(photo % 2 * 30, 0, 0)),
                     tmp_path / "PartB_DFU_Dataset" / name,
                 )
-    tiny = weights.resolve(tiny_encoder)
+    tiny = samples.resolve(tiny_encoder)
 
     def resolve(name):
-        if name.startswith(("resnet18", "deit_small_distilled")):
+        if name.model.startswith(("resnet18", "deit_small_distilled")):
             return tiny
         raise weights.WeightsUnavailable(f"The weights of {name} cannot be downloaded.")
 
-    monkeypatch.setattr(weights, "resolve", resolve)
+    monkeypatch.setattr(resolving, "resolve", resolve)
     run = tmp_path / "run"
     result = Study(preset="ckb_tables", data=tmp_path / "PartB_DFU_Dataset", out=run, trials=2, folds=3).run()
     for name, printed in (("table1", 0.78), ("table2", 0.909)):
@@ -87,7 +94,7 @@ def test_the_thermogram_papers_outputs_from_a_labs_own_feet(tmp_path, monkeypatc
     assert {"searched", "covariates only (age)", paper.leaky_row(paper.top_ten_row("lasso"))} < rows
     synthetic = result.predictions["sample"].str.startswith("SMOTE")
     assert synthetic.any() and result.predictions["row"][synthetic].str.contains("leaky").all()
-    assert "leaky" not in result.views[""].best and result.views[""].facts["model"]["row"] == "searched"
+    assert "leaky" not in result.views[""].best and result.views[""].summary.model.row == "searched"
     leak = pd.read_csv(run / "tables" / "leak.csv").groupby("order")["shuffled_auc"].mean()
     assert leak["leaky"] > leak["in-fold"] + 0.1
     by_age = pd.read_csv(run / "tables" / "by_subgroup.csv").query("row == 'searched'")

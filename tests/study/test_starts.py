@@ -3,16 +3,17 @@ import pytest
 
 from dfu_ray import Range
 from dfu_ray.data.dataset import Dataset
+from dfu_ray.fitting.catalogue import Catalogue
+from dfu_ray.search import defaults
+from dfu_ray.search.space import first_trials
 from dfu_ray.spec import SEARCHED, StudySpec
-from dfu_ray.study.plan import with_user_choices
-from dfu_ray.study.presets import ckb_search
-from dfu_ray.study.space import first_trials
+from dfu_ray.study.plan import Request, make_plan
 
 
 def searched(synthetic=False, **settings):
     spec, data = StudySpec(**settings), Dataset("photographs", "", pd.DataFrame(), synthetic=synthetic)
-    plan = with_user_choices(ckb_search.plan(spec, data, gpu=False), spec)
-    return plan, plan.searches.get(SEARCHED)
+    plan = make_plan(Request(spec, data, catalogue := Catalogue(spec), gpu=False))
+    return plan.parts(catalogue), plan.searches.get(SEARCHED)
 
 
 def test_a_search_starts_from_the_known_settings_that_its_space_allows():
@@ -26,7 +27,7 @@ def test_a_search_starts_from_the_known_settings_that_its_space_allows():
 
 def test_the_default_searchs_first_round_is_its_known_recipes():
     _, search = searched()
-    assert len(search.starts) == StudySpec().round_size and search.starts[0]["encoder"] == ckb_search.STRONG_ON_CPU
+    assert len(search.starts) == StudySpec().round_size and search.starts[0]["encoder"] == defaults.STRONG_ON_CPU
     assert all(start["selector"] == "none" for start in search.starts)
 
 
@@ -34,4 +35,4 @@ def test_the_default_searchs_first_round_is_its_known_recipes():
     "settings", [{"encoders": "resnet18"}, {"trials": 0}, {"synthetic": True}, {"space": {"finetune": [0, 1]}}]
 )
 def test_the_large_encoder_is_left_out_where_it_is_not_wanted(settings):
-    assert not any("base" in part for part in searched(**settings)[0].encoder_parts())
+    assert not any("base" in part.label for part in searched(**settings)[0])

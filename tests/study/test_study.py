@@ -8,13 +8,12 @@ import pandas as pd
 import pytest
 
 from dfu_ray import InputError, Model, Range, Recipe, Study
-from dfu_ray.data.stamp import stamp_of
 from dfu_ray.heads.logistic import LogisticClassifier
-from dfu_ray.spec import HEADS, SELECTORS
+from dfu_ray.registry import HEADS, SELECTORS
 from dfu_ray.stats.metrics import METRICS
 from dfu_ray.store.results import Results
-from dfu_ray.study.presets import ckb_search
-from tests.samples import QUICK, photo_set, picture, save, table, table_file, write_rows
+from dfu_ray.study.up_to_date import data_state
+from tests.samples import photo_set, picture, quick, save, table, table_file, write_rows
 
 pytestmark = pytest.mark.usefixtures("without_ray", "without_figures")
 
@@ -108,8 +107,8 @@ def test_with_labels_shuffled_between_groups_every_rows_auc_is_near_one_half(tmp
     values = frame.filter(like="x").to_numpy()
     frame[frame.filter(like="x").columns] = values[::2].repeat(2, axis=0) + 0.05 * values
     rows = {
-        "MLP": Recipe(head="mlp", settings=QUICK),
-        "CKB": Recipe(head="ckb", settings=QUICK),
+        "MLP": Recipe(head="mlp", settings=quick("mlp")),
+        "CKB": Recipe(head="ckb", settings=quick("ckb")),
         "LASSO and SMOTE": Recipe(prune=0.95, selector="lasso", top_k=10, smote=True, head="svm"),
     }
     for shuffle in range(10):
@@ -142,8 +141,13 @@ def test_the_exported_model_gives_the_probabilities_that_it_gave_before(tmp_path
     )
     frame = table(classes=("a", "b", "c")).assign(x1=lambda t: t["x1"].where(t.index % 7 > 0))
     frame.to_csv(tmp_path / "gaps.csv", index=False)
-    settings = QUICK | {"concrete.max_steps": 10, "variational.max_steps": 10, "forest.trees": 5}
-    recipe = Recipe(selector=selector, top_k=4, smote=True, head=head, settings=settings)
+    recipe = Recipe(
+        selector=selector,
+        top_k=None if selector == "none" else 4,
+        smote=True,
+        head=head,
+        settings=quick(head, selector),
+    )
     study(tmp_path, data=tmp_path / "gaps.csv", rows={"one": recipe}, trials=0, inner_folds=2).run()
     shutil.copytree(tmp_path / "run" / "model", tmp_path / "copy")
     model = Model.load(tmp_path / "copy")
@@ -156,7 +160,7 @@ def test_the_exported_model_gives_the_probabilities_that_it_gave_before(tmp_path
     np.testing.assert_allclose(model.predict(tmp_path / "new.csv").filter(like="p_"), before, atol=1e-12)
     assert {file.suffix for file in (tmp_path / "copy").iterdir()} == {".json", ".safetensors", ".md"}
     card = (tmp_path / "copy" / "README.md").read_text()
-    assert "not for diagnosis" in card and ("support vectors" in card) == (head == "svm")
+    assert "not for diagnosis" in card and "no sample's picture or features" in card
 
 
 def test_a_sensitivity_is_set_on_inner_folds_and_reached_on_outer_ones(tmp_path):
@@ -166,7 +170,7 @@ def test_a_sensitivity_is_set_on_inner_folds_and_reached_on_outer_ones(tmp_path)
     assert 0.92 < means["sensitivity"] < 0.99 and 0.1 < means["ppv"] < 0.2 and means["npv"] > 0.95
     model = Model.load(tmp_path / "run")
     called = model.predict(data)
-    assert (called["predicted"] == "ulcer").equals(called["p_ulcer"] >= model.about["threshold"])
+    assert (called["predicted"] == "ulcer").equals(called["p_ulcer"] >= model.about.threshold)
 
 
 def test_each_picture_is_encoded_once_and_again_if_it_changes(tmp_path, tiny_encoder):
@@ -187,12 +191,6 @@ def test_the_test_part_is_scored_once_by_the_final_model(tmp_path, tiny_encoder)
     later = Model.load(tmp_path / "run").predict(tmp_path / "photos" / "test")
     np.testing.assert_allclose(scored["p_ulcer"], later["p_ulcer"], atol=1e-9)
     assert len(scored) == 12 and (tmp_path / "run" / "tables" / "test.csv").is_file()
-
-
-def test_the_script_spells_out_the_default_space():
-    from studies.ckb_search import study as script
-
-    assert (script.space, script.trials) == (ckb_search.SPACE, Study().trials)
 
 
 def test_a_study_file(tmp_path, monkeypatch):
@@ -216,8 +214,8 @@ def test_a_study_file(tmp_path, monkeypatch):
     monkeypatch.chdir("/")
     result = Study.from_file(tmp_path / "study.toml").run()
     assert result.out == tmp_path / "run" and set(result.trials["svm.degree"]) <= {2, 3}
-    facts = json.loads((result.out / "store" / "results" / "results.json").read_text())["facts"]
-    assert facts["rows"]["my row"]["recipe"] == "columns > svm (C 2)"
+    facts = json.loads((result.out / "store" / "results" / "results.json").read_text())["summary"]
+    assert facts["rows"]["my row"]["recipe"] == "columns > scale > svm (C 2) > calibration offsets"
 
 
 @pytest.mark.parametrize(
@@ -246,7 +244,7 @@ def test_mistakes_are_named_before_anything_is_written(tmp_path, settings, messa
 
 @pytest.mark.parametrize("change", ["a picture", "one more", "the manifest's picture"])
 def test_untouched_data_is_not_read_again_and_any_change_is_seen(change, tmp_path, tiny_encoder, monkeypatch):
-    monkeypatch.setattr("dfu_ray.data.stamp._TICK_SECONDS", -1)
+    monkeypatch.setattr("dfu_ray.study.up_to_date._TICK_SECONDS", -1)
     data = photos = photo_set(tmp_path / "photos", patients=5)
     if "manifest" in change:
         rows = [[file.relative_to(tmp_path), file.parent.name] for file in photos.glob("*/*")]
@@ -254,7 +252,7 @@ def test_untouched_data_is_not_read_again_and_any_change_is_seen(change, tmp_pat
     ours = study(tmp_path, data=data, encoders=[tiny_encoder], trials=0)
     ours.run()
     with monkeypatch.context() as patch:
-        patch.delattr("dfu_ray.study.tasks.prepare")
+        patch.delattr("dfu_ray.study.tasks.load_cohort")
         assert not ours.run().ran
     save(picture(999), photos / "healthy" / ("pat99_0.png" if change == "one more" else "pat0_0.png"))
     assert ours.run().ran["fit"]
@@ -262,8 +260,9 @@ def test_untouched_data_is_not_read_again_and_any_change_is_seen(change, tmp_pat
 
 def test_data_that_is_still_being_written_gets_no_stamp(tmp_path):
     file = table_file(tmp_path / "t.csv")
-    written = file.stat().st_ctime
-    assert stamp_of([file], [], written + 1) is None and stamp_of([file], [], written + 3) == stamp_of([file], [])
+    written, spec = file.stat().st_ctime, Study(data=file)
+    assert data_state(spec, [file], written + 1) is None
+    assert data_state(spec, [file], written + 3) == data_state(spec, [file]) is not None
 
 
 def test_the_searched_row_and_its_model_average_trials_that_add_to_each_other(tmp_path):
@@ -274,7 +273,7 @@ def test_the_searched_row_and_its_model_average_trials_that_add_to_each_other(tm
         for most in (1, 3)
     )
     accuracy = [result.views[""].scores.loc[("searched", "accuracy"), "mean"] for result in (one, several)]
-    assert accuracy[1] > accuracy[0] + 0.1 and several.views[""].facts["model"]["recipe"].startswith("the mean of")
+    assert accuracy[1] > accuracy[0] + 0.1 and several.views[""].summary.model.recipe.startswith("the mean of")
     assert [len(Model.load(result.out).members) > 1 for result in (one, several)] == [False, True]
     assert (Model.load(several.out).predict(data)["predicted"] == pd.read_csv(data)["label"]).mean() > 0.9
 

@@ -1,15 +1,13 @@
 """The Diabetic Foot Ulcer Challenge 2021: a one-hot train.csv beside images/."""
 
-from pathlib import Path
-
 import pandas as pd
 
+from dfu_ray.data.columns import covariates_of, drop_ignored
 from dfu_ray.data.dataset import Dataset
-from dfu_ray.data.layouts.manifest import photographs
-from dfu_ray.data.numbers import numeric_columns
-from dfu_ray.data.sheets import key, read_sheet
-from dfu_ray.errors import InputError, refuse_all
-from dfu_ray.spec import Reading
+from dfu_ray.data.layouts.finder import photographs
+from dfu_ray.data.roles import described_samples, one_hot_labels, open_sheet, role_column
+from dfu_ray.data.source import Source
+from dfu_ray.errors import InputError
 
 LAYOUT = "DFUC2021"
 CLASSES = ["none", "infection", "ischaemia", "both"]
@@ -24,14 +22,19 @@ def submission(predictions: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([images, predictions[list(columns)].rename(columns=columns)], axis=1)
 
 
-def read(root: Path, files: list[Path], reading: Reading) -> Dataset | None:
-    path = root / "train.csv" if root.is_dir() else root
-    if path.name != "train.csv" or not path.is_file():
+def read(source: Source) -> Dataset | None:
+    path = source.root / "train.csv" if source.root.is_dir() else source.root
+    if path.name != "train.csv" or path not in source.files:
         return None
-    sheet = read_sheet(path).rename(columns=key)
-    if not {"image", *CLASSES} <= set(sheet.columns):
+    sheet = open_sheet(source, path)
+    if not all(map(sheet.find, ["image", *CLASSES])):
         return None
-    marked = numeric_columns(sheet[CLASSES]).reindex(columns=CLASSES) == 1
-    refuse_all(f"{path} gives these more than one class:", sheet["image"][marked.sum(axis=1) > 1].tolist())
-    samples = pd.DataFrame({"label": marked.idxmax(axis=1).where(marked.any(axis=1))})
-    return Dataset("photographs", LAYOUT, samples.join(photographs(path, sheet["image"])))
+    source.use_sheet(sheet)
+    drop_ignored(source, sheet)
+    samples = described_samples(source, sheet, role_column(source, sheet, "label_column", ()))
+    if "label" not in samples:
+        if (labels := one_hot_labels(sheet, list(map(sheet.need, CLASSES)))) is None:
+            raise InputError(f"In {path}, the columns {', '.join(CLASSES)} may hold only 0 and 1.")
+        samples["label"] = labels.str.casefold()
+    samples = samples.join(photographs(source, sheet, sheet.need("image")))
+    return Dataset("photographs", LAYOUT, samples, covariates=covariates_of(source, sheet))

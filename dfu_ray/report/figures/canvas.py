@@ -66,7 +66,7 @@ class Picture:
     width: int
 
 
-def save(name: str, caption: str, figure: Figure, folder: Path, synthetic: bool) -> Picture:
+def save(name: str, caption: str, figure: Figure, *, folder: Path, synthetic: bool) -> Picture:
     if synthetic:
         figure.suptitle(SYNTHETIC, color=COLOURS[1], fontsize=8)
     figure.savefig(png := io.BytesIO(), format="png", dpi=150)

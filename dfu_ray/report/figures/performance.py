@@ -80,7 +80,7 @@ def _reliability(view: View, row: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _confusions(view: View) -> Figure:
     classes = view.results.classes
-    rows = list(dict.fromkeys([view.best, view.facts["baseline"]]))
+    rows = list(dict.fromkeys([view.best, view.summary.baseline]))
     figure, axes = panels(len(rows), size=(4.2, 3.6))
     for axis, row in zip(axes, rows, strict=True):
         counts = confusion(*view.scorer.arrays(view.held_out(row))[:2], len(classes))
@@ -118,7 +118,7 @@ def performance_figures(view: View) -> Iterator[tuple[str, str, Figure]]:
         view, lambda row: (_GRID, _mean_curve(view, row, _precision)), "Sensitivity (recall)", "Precision", False
     )
     yield "precision_recall", f"Precision against recall: {mean}", precision
-    stated = f"Stated probability of {view.data['positive'] if binary else 'the most probable class'}"
+    stated = f"Stated probability of {view.data.positive if binary else 'the most probable class'}"
     calibration = _curves(view, lambda row: _reliability(view, row), stated, "Observed share", True, "o")
     yield (
         "calibration",

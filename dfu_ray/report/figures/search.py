@@ -81,7 +81,7 @@ def search_figures(view: View) -> Iterator[tuple[str, str, Figure]]:
     trials = trials.dropna(subset="first_fold_score")
     scores = trials["first_fold_score"].astype(float)
     scores -= scores.groupby(trials["search"]).transform("median")
-    settings = trials[[name for name in view.facts["searched_settings"] if trials[name].nunique() > 1]]
+    settings = trials[[name for name in view.summary.searched_settings if trials[name].nunique() > 1]]
     if settings.shape[1]:
         yield (
             "search_importance",

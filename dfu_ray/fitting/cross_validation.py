@@ -1,0 +1,190 @@
+"""Nested cross-validation: recipes on splits, worked out from stored stages.
+
+Every method raises `Pending` with the jobs that it still lacks. So a first run and a replay are the same code.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from dfu_ray.data.folds import OuterFold, Split
+from dfu_ray.encoders.features import Features
+from dfu_ray.encoders.weights import ImageEncoder
+from dfu_ray.errors import unknown
+from dfu_ray.fitting.calibration import Calibration, calibrate, decide, log_loss, threshold_for
+from dfu_ray.fitting.catalogue import Catalogue
+from dfu_ray.fitting.stages import Fit, Packed, Rank
+from dfu_ray.jobs import Job, each
+from dfu_ray.registry import CONSENSUS_OF
+from dfu_ray.selectors.consensus import consensus_scores
+from dfu_ray.spec import Recipe
+from dfu_ray.store.records import Record
+
+# A smaller fall in log-loss is not worth another member of an ensemble.
+_LEAST_GAIN = 1e-3
+
+
+def named_columns(features: Features, names: Sequence[str]) -> np.ndarray:
+    """A category's name stands for all its levels."""
+    owners = [name.partition("=")[0] if name in features.levels else name for name in features.names]
+    for name in sorted(set(names) - {*features.names, *owners}):
+        raise unknown("column", name, features.names)
+    return np.flatnonzero(np.isin(features.names, names) | np.isin(owners, names))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Recipes fitted on an outer fold's training samples, whose calibrated probabilities are averaged."""
+
+    recipes: Sequence[Recipe]
+    fits: list[Record]
+    calibrations: list[Calibration]
+    positive: int | None
+    threshold: float | None
+
+    @property
+    def p(self) -> np.ndarray:
+        """The probabilities of the held-out samples."""
+        return np.mean(
+            [scale(fit.arrays["logits"]) for scale, fit in zip(self.calibrations, self.fits, strict=True)], 0
+        )
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return decide(self.p, self.positive, self.threshold)
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """Labelled features, and a way to fetch a job's result. Recipes hold the catalogue's labels."""
+
+    fetch: Callable[[Job], Record]
+    #: By the label of an encoder, or of a trunk.
+    features: Callable[[Any], Features]
+    y: np.ndarray
+    catalogue: Catalogue
+    seed: int
+    positive: int | None = None
+    sensitivity: float | None = None
+    networks: Mapping[str, ImageEncoder] = field(default_factory=dict)
+    #: The workers' device and number format.
+    precision: str = ""
+
+    def but(self, **changes: Any) -> "CrossValidation":
+        return replace(self, **changes)
+
+    def tuned(self, recipe: Recipe, split: Split) -> Record:
+        from dfu_ray.fitting.finetune import Finetune
+
+        encoder, schedule = self.catalogue.encoders[recipe.encoder], (recipe.finetune_epochs, recipe.finetune_lr)
+        stage = Finetune(
+            self.networks[encoder.label], recipe.finetune, *schedule, split, self.y[split.train], self.seed
+        )
+        return self.fetch(stage.job(self.features(encoder.trunk(recipe.finetune).label)))
+
+    def inputs(self, recipe: Recipe, split: Split) -> Features:
+        """Every sample's features. They depend on the split only if the recipe tunes its encoder."""
+        if recipe.finetune:
+            return Features.of_tokens(str(recipe.encoder), self.tuned(recipe, split).arrays["embeddings"])
+        return self.features(recipe.encoder)
+
+    def _packed(self, label: str, recipe: Recipe) -> Packed:
+        return Packed.of(self.catalogue.configured(label, recipe.settings_of(label), self.seed))
+
+    def _rank(self, selector: str, recipe: Recipe, columns: np.ndarray, split: Split) -> Record:
+        stage = Rank(self._packed(selector, recipe), columns, split, self.y[split.train], self.seed)
+        return self.fetch(stage.job(self.inputs(recipe, split)))
+
+    def _cut(self, selector: str, ranking: Record, **cut: Any) -> np.ndarray:
+        given = {name: value for name, value in cut.items() if value is not None}
+        return self.catalogue.configured(selector, given, self.seed).estimator.cut(ranking.arrays)
+
+    def candidates(self, recipe: Recipe, split: Split) -> np.ndarray:
+        """The columns that the selector gets: the recipe's, less those that pruning drops.
+
+        A category's level that no training sample has is left out, as if the category had been encoded in the fold.
+        """
+        features = self.features(recipe.encoder)
+        columns = named_columns(features, recipe.columns) if recipe.columns else np.arange(len(features.names))
+        if features.levels:
+            is_level = np.isin(features.names, features.levels)[columns]
+            seen = (features.values[np.ix_(split.train, columns[is_level])] == 1).any(axis=0)
+            columns = np.setdiff1d(columns, columns[is_level][~seen])
+        if recipe.prune is None:
+            return columns
+        return columns[
+            self._cut("correlation", self._rank("correlation", recipe, columns, split), threshold=recipe.prune)
+        ]
+
+    def ranking(self, recipe: Recipe, split: Split) -> Record:
+        """The selector's result on the candidates. It depends on neither the cut nor the head."""
+        columns = self.candidates(recipe, split)
+        if recipe.selector != "consensus":
+            return self._rank(recipe.selector, recipe, columns, split)
+        rankings = each(lambda member: self._rank(member, recipe, columns, split), CONSENSUS_OF)
+        return Record({"scores": consensus_scores([ranking.arrays["scores"] for ranking in rankings])})
+
+    def columns(self, recipe: Recipe, split: Split) -> np.ndarray:
+        """The columns that the head, or a transformer before it, gets."""
+        columns, selector = self.candidates(recipe, split), recipe.selector
+        if selector == "none" or self.catalogue.transforms(selector):
+            return columns
+        ranking = self.ranking(recipe, split)
+        if not self.catalogue.ranks(selector):
+            return columns[ranking.arrays["kept"]]
+        return columns[self._cut(selector, ranking, threshold=recipe.threshold, top_k=recipe.top_k)]
+
+    def fit(self, recipe: Recipe, split: Split) -> Record:
+        features, columns = self.inputs(recipe, split), self.columns(recipe, split)
+        stage = Fit(
+            self._packed(recipe.head, recipe),
+            columns,
+            split,
+            self.y[split.train],
+            self.seed,
+            features.tokens[columns],
+            recipe.scale,
+            recipe.smote,
+            self._packed(recipe.selector, recipe) if self.catalogue.transforms(recipe.selector) else None,
+            self.precision if hasattr(self.catalogue.prototype(recipe.head), "bfloat16") else "",
+        )
+        return self.fetch(stage.job(features))
+
+    def _held_out(self, recipe: Recipe, splits: Sequence[Split]) -> tuple[Calibration, np.ndarray, np.ndarray]:
+        """The calibration that the splits' held-out samples give, their logits, and their classes."""
+        logits = np.vstack([fit.arrays["logits"] for fit in each(lambda split: self.fit(recipe, split), splits)])
+        y = self.y[np.concatenate([split.test for split in splits])]
+        return calibrate(logits, y, recipe.calibration != "temperature"), logits, y
+
+    def score(self, recipe: Recipe, splits: Sequence[Split]) -> float:
+        """What a search minimises: the calibrated log-loss, which is steadier than accuracy on small folds."""
+        calibration, logits, y = self._held_out(recipe, splits)
+        return log_loss(calibration(logits), y)
+
+    def ensemble(self, recipes: Sequence[Recipe], splits: Sequence[Split], most: int) -> list[Recipe]:
+        """The best recipe; then, one at a time and while the score improves, the one that adds most to their mean."""
+        held_out = [self._held_out(recipe, splits) for recipe in recipes]
+        left = {at: calibration(logits) for at, (calibration, logits, _) in enumerate(held_out)}
+        chosen: list[Recipe] = []
+        y, total, best = held_out[0][2], np.zeros(()), np.inf
+        while left and len(chosen) < most:
+            score, at = min((log_loss((total + p) / (len(chosen) + 1), y), at) for at, p in left.items())
+            if score > best - _LEAST_GAIN:
+                break
+            total, best = total + left.pop(at), score
+            chosen.append(recipes[at])
+        return chosen
+
+    def outcome(self, recipes: Sequence[Recipe], fold: OuterFold) -> Outcome:
+        fits = each(lambda recipe: each(lambda split: self.fit(recipe, split), [fold.split, *fold.inner])[0], recipes)
+        calibrations, ps = [], []
+        for recipe in recipes:
+            calibration, logits, y = self._held_out(recipe, fold.inner)
+            calibrations.append(calibration.balanced(y) if recipe.calibration == "balanced" else calibration)
+            ps.append(calibrations[-1](logits))
+        threshold = None
+        if self.sensitivity and self.positive is not None:
+            threshold = threshold_for(self.sensitivity, np.mean(ps, axis=0)[y == self.positive, self.positive])
+        return Outcome(recipes, fits, calibrations, self.positive, threshold)

@@ -1,0 +1,81 @@
+"""A kernel machine without its support vectors, which are patients' own features.
+
+Its decision function is projected onto the kernels of fewer, made-up points. They start as random blends of many
+samples, and move to where the projection is best (Burges's reduced set). A point that ends up near a sample is dropped.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from sklearn.cluster import KMeans
+from sklearn.neighbors import NearestNeighbors
+from torch import Tensor
+from torch.nn.functional import normalize
+
+_BLENDED, _STEPS, _RIDGE = 40, 60, 1e-4
+_FEWEST, _MOST = 200, 1000
+# With fewer features than this, the samples lie so close that every direction and most places are near one.
+_FEW_FEATURES = 8
+
+Kernel = Callable[[Tensor, Tensor], Tensor]
+
+
+def _blends(x: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draws from Gaussians that are fitted to neighbourhoods of the samples."""
+    clusters = KMeans(int(np.clip(2 * len(x) // _BLENDED, 1, count // 4)), n_init=1, max_iter=10, random_state=0).fit(x)
+    parts = []
+    for members in np.argsort(clusters.transform(x), axis=0)[:_BLENDED].T:
+        near, each = x[members], count // clusters.n_clusters
+        weights = rng.normal(size=(each, len(near))) * rng.uniform(0.3, 1, (each, 1)) / np.sqrt(len(near))
+        parts.append(near.mean(axis=0) + weights @ (near - near.mean(axis=0)))
+    return np.vstack(parts)
+
+
+def _guard(x: np.ndarray) -> Callable[[Tensor], Tensor]:
+    """Tells the points that are much nearer to a sample than its neighbours are, in place or in direction.
+
+    The third neighbour counts, since the first two may be the same patient again.
+    """
+    wide, views = x.shape[1] >= _FEW_FEATURES, []
+    for view in (torch.clone, normalize)[: 1 + wide]:
+        samples = view(torch.tensor(x).float())
+        gaps = NearestNeighbors().fit(samples.numpy()).kneighbors(samples.numpy(), min(2 + 2 * wide, len(x)))[0][:, -1]
+        views.append((view, samples, torch.tensor((0.7 if wide else 0.5) * gaps)))
+    return lambda points: torch.stack(
+        [(torch.cdist(view(points.detach()), samples) < radii).any(dim=1) for view, samples, radii in views]
+    ).any(dim=0)
+
+
+def _projection(among: Tensor, target: Tensor) -> Tensor:
+    among = among.detach().double()
+    return torch.linalg.solve(
+        among + _RIDGE * among.diagonal().mean() * torch.eye(len(among)), target.detach().double()
+    )
+
+
+def reduced_set(
+    kernel: Kernel, x: np.ndarray, vectors: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The new points and their weights, for the support `vectors` and `weights` of a fit to the samples `x`."""
+    x, rng = np.unique(x, axis=0), np.random.default_rng(0)
+    # The kernels depend on lengths and angles only, so a wide matrix is worked on in the space that its samples span.
+    basis = np.linalg.qr(x.T)[0] if len(x) < x.shape[1] else np.eye(x.shape[1])
+    x = x @ basis
+    support, alpha = torch.tensor(vectors @ basis).float(), torch.tensor(weights).float()
+    points = torch.tensor(_blends(x, int(np.clip(len(x) // 2, _FEWEST, _MOST)), rng)).float().requires_grad_()
+    intruding = _guard(x)
+    optimiser = torch.optim.Adam([points], 0.05 * float(np.sqrt(x.var(axis=0).mean())))
+    with torch.enable_grad():
+        for _ in range(_STEPS):
+            among, target, before = kernel(points, points), kernel(points, support) @ alpha, points.detach().clone()
+            beta = _projection(among, target).float()
+            optimiser.zero_grad()
+            (beta * (among @ beta - 2 * target)).sum().backward()  # The squared error, but for a constant.
+            optimiser.step()
+            stopped = intruding(points) & ~intruding(before)
+            points.data[stopped] = before[stopped]
+    kept = points.detach()[~intruding(points)].double()
+    kept = kept if len(kept) else torch.tensor(x.mean(axis=0, keepdims=True))
+    beta = _projection(kernel(kept, kept), kernel(kept, support.double()) @ alpha.double())
+    return (kept.numpy() @ basis.T).astype(np.float32), beta.numpy()

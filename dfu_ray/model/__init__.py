@@ -1,0 +1,1 @@
+"""The exported model: making it, storing it, and using it on new samples."""

@@ -1,0 +1,1 @@
+"""Classification of Diabetic Foot Ulcers Using Class Knowledge Banks."""

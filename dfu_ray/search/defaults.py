@@ -1,0 +1,44 @@
+"""The encoders and settings that a search starts from, for each kind of data."""
+
+from typing import Any
+
+from dfu_ray.data.dataset import Dataset, Kind
+from dfu_ray.encoders.plain import USUAL
+
+_BASE, _SMALL = "vit_base_patch14_dinov2.lvd142m", "vit_small_patch14_dinov2.lvd142m"
+ON_CPU = [_SMALL, "efficientnet_b0.ra_in1k", "resnet18.a1_in1k"]
+ON_GPU = [
+    "deit_small_distilled_patch16_224.fb_in1k",
+    "deit_base_distilled_patch16_224.fb_in1k",
+    _SMALL,
+    _BASE,
+    "resnet50.a1_in1k",
+]
+STRONG_ON_CPU = f"{_BASE}:deep+{_SMALL}:deep:turned"
+STRONG_ON_GPU = f"{_BASE}:deep:turned+{_SMALL}:deep:turned"
+
+
+def default_encoders(data: Dataset, gpu: bool) -> list[str]:
+    return (ON_GPU if gpu else ON_CPU) if data.kind == "photographs" else [USUAL[data.kind]]
+
+
+def stronger_encoders(data: Dataset, gpu: bool) -> list[str]:
+    if data.kind == "thermograms":
+        return ["patterns", "angiosomes+patterns"]
+    if data.kind == "table" or data.synthetic:
+        return []
+    return [STRONG_ON_GPU if gpu else STRONG_ON_CPU]
+
+
+def known_settings(kind: Kind) -> dict[str, Any]:
+    """Embeddings have thousands of columns, and so need a stronger penalty and a wider kernel."""
+    wide = kind == "photographs"
+    return {
+        "selector": "none",
+        "smote": False,
+        "ckb.bank_size": 64,
+        "ckb.pooling": "mean",
+        "logistic.C": 0.003 if wide else 0.1,
+        "svm.C": 4.0 if wide else 1.0,
+        "svm.relative_gamma": 0.5 if wide else 1.0,
+    }

@@ -1,0 +1,64 @@
+"""A run in progress: what its steps share, and the rows and tables that they add to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from dfu_ray.data.cohort import Cohort
+from dfu_ray.data.dataset import Dataset
+from dfu_ray.data.folds import OuterFold
+from dfu_ray.engine.progress import Progress
+from dfu_ray.engine.runner import Runner
+from dfu_ray.fitting.cross_validation import CrossValidation, Outcome
+from dfu_ray.report.tensorboard import Logs
+from dfu_ray.spec import StudySpec
+from dfu_ray.stats.comparison import prediction_columns
+from dfu_ray.store.results import Row
+
+
+@dataclass
+class Run:
+    spec: StudySpec
+    cohort: Cohort
+    folds: list[OuterFold]
+    #: All the data, for the final model.
+    whole: OuterFold
+    cv: CrossValidation
+    runner: Runner
+    progress: Progress
+    logs: Logs
+    rows: dict[str, Row] = field(default_factory=dict)
+    #: What went otherwise than planned.
+    notices: list[str] = field(default_factory=list)
+    _parts: dict[str, list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def data(self) -> Dataset:
+        return self.cohort.data
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        return self.data.samples[["sample", "group", "label"]].assign(fold=self.cohort.folds)
+
+    def add(self, table: str, lines: pd.DataFrame) -> None:
+        self._parts[table].append(lines)
+
+    def table(self, name: str) -> pd.DataFrame:
+        return pd.concat(self._parts[name], ignore_index=True)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: self.table(name) for name in self._parts}
+
+    def add_row(
+        self, name: str, row: Row, samples: pd.DataFrame, folds: Sequence[OuterFold], outcomes: Sequence[Outcome]
+    ) -> None:
+        """Add a row with its held-out predictions."""
+        self.rows[name] = row
+        for fold, outcome in zip(folds, outcomes, strict=True):
+            held_out = samples.iloc[fold.split.test][["fold", "sample", "group", "label"]]
+            lines = held_out.assign(**prediction_columns(self.data.classes, outcome.predicted, outcome.p))
+            lines.insert(0, "row", name)
+            self.add("predictions", lines)
