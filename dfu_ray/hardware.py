@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 #: Models that stay loaded from one job to the next, by key.
-resident: dict[str, Any] = {}
+resident: dict[Any, Any] = {}
 
 
 def pick_device(name: str = "auto") -> torch.device:

@@ -66,3 +66,9 @@ def without_figures(monkeypatch):
     monkeypatch.setattr(
         "dfu_ray.report.figures.canvas.save", lambda name, caption, figure, **rest: Picture(name, caption, b"", 1)
     )
+
+
+@pytest.fixture
+def in_process(without_ray, without_figures, tmp_path, monkeypatch):
+    """For a test that runs studies as a user would, in a folder of its own."""
+    monkeypatch.chdir(tmp_path)

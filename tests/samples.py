@@ -2,6 +2,7 @@
 
 import asyncio
 import csv
+import json
 import os
 import time
 import warnings
@@ -9,7 +10,7 @@ from concurrent.futures import Future
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from dfu_ray.store.records import Record
 
@@ -162,3 +163,24 @@ def where_am_i(seconds):
 def die(x):
     """A job that kills its worker."""
     os._exit(1)
+
+
+def check(*arguments, code=0):
+    return json.loads(call("check", *arguments, "--json", code=code))
+
+
+def small_study(**settings):
+    """One quick row on three folds, in the folder `run`."""
+    from dfu_ray import Recipe, Study
+
+    usual = {"out": "run", "rows": {"logistic": Recipe(head="logistic")}, "trials": 0, "folds": 3, "inner_folds": 2}
+    return Study(**usual | settings)
+
+
+def blotches(seed, side=96):
+    """A picture with enough detail to find its crops."""
+    rng = np.random.default_rng(seed)
+    image = Image.new("RGB", (side, side), tuple(rng.integers(120, 230, 3).tolist()))
+    for x, y, radius in zip(*rng.integers(0, side, (2, 60)), rng.integers(2, side // 8, 60), strict=True):
+        ImageDraw.Draw(image).circle((x, y), radius, tuple(rng.integers(20, 250, 3).tolist()))
+    return image

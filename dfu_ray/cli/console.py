@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import psutil
+
 from dfu_ray.cli.signals import GO_ON
 from dfu_ray.errors import InputError, listed
 
@@ -36,17 +38,22 @@ def plain_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         print(f"\nStopped. {GO_ON}", file=sys.stderr)
         sys.exit(130)
-    except MemoryError:
-        sys.exit(
-            "Error: There is not enough memory. Close other programs, raise `ulimit -v`, or use fewer "
-            f"--workers. {GO_ON}"
-        )
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            sys.exit(f"Error: The disk is full{f' at {error.filename}' if error.filename else ''}. Make room. {GO_ON}")
-        if error.filename is None:
+    except Exception as error:
+        if (message := _explanation(error)) is None:
             raise
-        sys.exit(f"Error: {error.filename2 or error.filename}: {error.strerror}.")
+        sys.exit(f"Error: {message}")
+
+
+def _explanation(error: Exception) -> str | None:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"The disk is full{f' at {error.filename}' if error.filename else ''}. Make room. {GO_ON}"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename2 or error.filename}: {error.strerror}."
+    # A library that runs out of address space fails in many ways.
+    limit = psutil.Process().rlimit(psutil.RLIMIT_AS)[0] if hasattr(psutil, "RLIMIT_AS") else -1
+    if limit > 0 and type(error) in (MemoryError, ImportError, SystemError, OSError, RuntimeError):
+        return f"{error!r}. `ulimit -v` allows only {limit / 2**30:.1f} GB of address space: raise it. {GO_ON}"
+    return f"There is not enough memory. Close other programs. {GO_ON}" if isinstance(error, MemoryError) else None
 
 
 def show(table: "Table") -> None:

@@ -8,7 +8,6 @@ import pandas as pd
 from scipy.special import gammaln
 from sklearn.tree import DecisionTreeClassifier
 
-from dfu_ray.account import counted
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.data.folds import splits_of
 from dfu_ray.data.sheets import key
@@ -28,7 +27,7 @@ def hold_back_test(data: Dataset) -> tuple[Dataset, Dataset | None]:
     overlap = rest.samples["group"].isin(test.samples["group"])
     if overlap.any():
         text = (
-            f"{counted(overlap.sum(), 'training sample')} share a group or a picture with the test part, and were left "
+            f"{overlap.sum()} training samples share a group or a picture with the test part, and were left "
             "out. If the parts only reuse file names, set group_by."
         )
         rest = rest.without(overlap, "it shares a group with the test part").noting("test part", text)

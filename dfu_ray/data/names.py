@@ -168,4 +168,5 @@ def name_clues(paths: Sequence[str], stems: Sequence[str]) -> list[Clue]:
 
 
 def is_visit(folder: str) -> bool:
-    return bool(_VISIT.search(folder.casefold()))
+    rest, count = _VISIT.subn("", folder.casefold())
+    return bool(count) and not words_of(rest)

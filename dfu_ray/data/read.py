@@ -213,6 +213,9 @@ def read_labelled(
     data = data.take(data.samples["sample"].argsort(kind="stable").to_numpy())
     data = content.load(data, reading, schema, with_keypoints=reading.group_by != "none")
     if not data.covariates.columns.empty and (lacking := int(data.covariates.isna().all(axis=1).sum())):
-        text = f"Covariates are known for {len(data) - lacking} of {counted(len(data), 'picture' if data.kind == 'photographs' else 'sample')}."
+        text = (
+            f"Covariates are known for {len(data) - lacking} of "
+            f"{counted(len(data), 'picture' if data.kind == 'photographs' else 'sample')}."
+        )
         data = data.noting("covariates", text, serious=False)
     return assign_groups(refuse_problems(data) if strict else data, reading.group_by)

@@ -108,14 +108,14 @@ def embed(
     for encoder, content in sorted(
         zip(encoders, weights, strict=True), key=lambda pair: -sum(one.size for one in pair[1].values())
     ):
-        if encoder.network_key not in resident:
-            resident[encoder.network_key] = Embedder(encoder, content, pick_device(), bfloat16)
+        if (encoder.network_key, bfloat16) not in resident:
+            resident[encoder.network_key, bfloat16] = Embedder(encoder, content, pick_device(), bfloat16)
             trim_memory()
     embeddings: dict[str, list[np.ndarray]] = {encoder.key: [] for encoder in encoders}
     for side in {encoder.side for encoder in encoders}:
         wanted: dict[Embedder, dict[Readout, str]] = defaultdict(dict)
         for encoder in (one for one in encoders if one.side == side):
-            wanted[resident[encoder.network_key]][encoder.readout] = encoder.key
+            wanted[resident[encoder.network_key, bfloat16]][encoder.readout] = encoder.key
         for pixels in _batches(pictures, side, max(model.batch for model in wanted)):
             for model, keys in wanted.items():
                 for readout, values in model.read(pixels, keys, exact).items():

@@ -1,5 +1,6 @@
 """From a timm encoder's name to its weights, before any work starts."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,13 +33,11 @@ def _published(model: str) -> timm.models.PretrainedCfg:
 def _from_hub(model: str) -> tuple[str, timm.models.PretrainedCfg, dict[str, Any]]:
     repository = model.removeprefix(HUB)
     try:
-        own, architecture, arguments = timm.models.load_model_config_from_path(
-            download(model, repository, ["config.json"]).parent
-        )
-    except (KeyError, TypeError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
+        config = json.loads(download(model, repository, ["config.json"]).read_bytes())
+        own, architecture = config.get("pretrained_cfg", config), config["architecture"]
+    except (KeyError, json.JSONDecodeError):
         raise InputError(f"{model} is not a timm model. Wrap it in a function, and give that as the encoder.") from None
+    arguments = config.get("model_args") or {}
     known = {name: own[name] for name in ("mean", "std", "input_size", "fixed_input_size", "license") if own.get(name)}
     return (
         architecture,

@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import signal
 import threading
 from collections.abc import Coroutine, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -53,8 +54,9 @@ class Engine:
 
     def stop(self) -> None:
         """End the workers and, if it is embedded, Ray."""
-        self._inputs.clear()
-        self._stack.close()
+        with _ignoring_ctrl_c():
+            self._inputs.clear()
+            self._stack.close()
 
     @cached_property
     def _scratch(self) -> Any:
@@ -184,6 +186,22 @@ class Engine:
 
         while True:
             self.spawn(answer(*await self._broker.next_question.remote()))
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    """A second KeyboardInterrupt would leave Ray half stopped. Each step of stopping has its own time limit."""
+    usual = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+    if usual:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        if usual:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _precision_of_worker() -> Record:

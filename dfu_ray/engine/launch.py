@@ -18,6 +18,7 @@ from typing import Any
 import psutil
 
 from dfu_ray.engine.capacity import LOCAL, Node
+from dfu_ray.engine.watchdog import watching
 from dfu_ray.errors import InputError
 
 # Ray reads its token once in a process, so every embedded Ray of this process has the same one.
@@ -36,6 +37,8 @@ _SETTINGS = {
     # The store is what a study resumes from, so Tune's own snapshots are of no use.
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
 }
+# What Ray's threads and a small object store take, beside torch's libraries.
+_ADDRESS_SPACE = 3 * 2**30
 _EMBEDDED = {
     # On every system, this makes Ray take the loopback address for its own, and listen only there.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -78,10 +81,26 @@ def _own_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
 
 
+def _within_address_space() -> dict[str, Any]:
+    """Under `ulimit -v`, every process must find room for all of Ray's object store, which is 30% of the memory."""
+    this = psutil.Process()
+    if not hasattr(psutil, "RLIMIT_AS") or (limit := this.rlimit(psutil.RLIMIT_AS)[0]) == psutil.RLIM_INFINITY:
+        return {}
+    used = this.memory_info().vms
+    if limit - used < _ADDRESS_SPACE:
+        raise InputError(
+            f"`ulimit -v` allows {limit / 2**30:.1f} GB of address space, and a study needs "
+            f"{(used + _ADDRESS_SPACE) / 2**30:.1f} GB or more, though far less memory. Raise it, or set "
+            "it to unlimited."
+        )
+    return {"object_store_memory": min((limit - used) // 4, psutil.virtual_memory().total // 4)}
+
+
 def _embed(machine: Node, folder: Path, stack: ExitStack, options: dict[str, Any]) -> None:
     import ray
     from ray._private import ray_constants
 
+    options = options | _within_address_space()
     # The variable comes too late if the user's program imported Ray first.
     _set(stack, ray_constants, ENABLE_RAY_CLUSTER=False)
     # In a session of its own, so that Ctrl-C spares it. Leaving the stack closes its input, and waits for it.
@@ -100,6 +119,7 @@ def _embed(machine: Node, folder: Path, stack: ExitStack, options: dict[str, Any
             _temp_dir=str(folder),
             **options,
         )
+    stack.enter_context(watching())
 
 
 def _join(address: str, options: dict[str, Any]) -> None:
@@ -116,11 +136,15 @@ def _join(address: str, options: dict[str, Any]) -> None:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
+    from ray._private import worker
+
     loggers = [logging.getLogger(name) for name in ("ray", "ray.train", "ray.tune", "ray.data")]
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"ray\b")
         for logger in loggers:
             _set(stack, logger, handlers=[logging.NullHandler()], propagate=False)
+        # Ray prints a dying process's log through this, whatever `log_to_driver` says.
+        _set(stack, worker, print_to_stdstream=lambda *lines, **how: None)
         yield
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 _BLENDED, _STEPS, _RIDGE = 40, 60, 1e-4
-_FEWEST, _MOST = 200, 1000
+_FEWEST, _MOST = 300, 1200
 # With fewer features than this, the samples lie so close that every direction and most places are near one.
 _FEW_FEATURES = 8
 
@@ -63,7 +63,7 @@ def reduced_set(
     basis = np.linalg.qr(x.T)[0] if len(x) < x.shape[1] else np.eye(x.shape[1])
     x = x @ basis
     support, alpha = torch.tensor(vectors @ basis).float(), torch.tensor(weights).float()
-    points = torch.tensor(_blends(x, int(np.clip(len(x) // 2, _FEWEST, _MOST)), rng)).float().requires_grad_()
+    points = torch.tensor(_blends(x, int(np.clip(len(x), _FEWEST, _MOST)), rng)).float().requires_grad_()
     intruding = _guard(x)
     optimiser = torch.optim.Adam([points], 0.05 * float(np.sqrt(x.var(axis=0).mean())))
     with torch.enable_grad():

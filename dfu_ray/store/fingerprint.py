@@ -18,7 +18,15 @@ from dfu_ray.store.files import digest, file_digest
 
 _INSTALLED = (*sysconfig.get_paths().values(), *site.getsitepackages(), site.getusersitepackages())
 _LIBRARY_FOLDERS = (*{one for one in _INSTALLED if "python" in one.casefold()}, str(Path(__file__).parents[1]))
-_CLASS_PLUMBING = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_CLASS_PLUMBING = {
+    "__dict__",
+    "__weakref__",
+    "__module__",
+    "__firstlineno__",
+    "__slotnames__",
+    "_abc_impl",
+    "__annotations__",
+}
 
 
 def is_users_own(module: str | None) -> bool:
@@ -42,7 +50,8 @@ def _names_in(code: types.CodeType) -> set[str]:
 
 class _Walk:
     def __init__(self) -> None:
-        self.seen: dict[int, tuple[int, Any]] = {}
+        #: By id: the object, which keeps that id its own, and its hash once that is known.
+        self.seen: dict[int, tuple[Any, str]] = {}
         #: The user's own modules that were met.
         self.modules: set[str] = set()
 
@@ -95,12 +104,18 @@ class _Walk:
             return list(map(self.content, thing))
         if isinstance(thing, set | frozenset):
             return sorted(digest(self.content(one)) for one in thing)
-        if id(thing) in self.seen:
-            return ["again", self.seen[id(thing)][0]]
-        self.seen[id(thing)] = len(self.seen), thing
-        if isinstance(thing, Mapping):
-            return [[str(name), self.content(thing[name])] for name in sorted(thing, key=str)]
-        return self._code(thing) if isinstance(thing, type | types.FunctionType) else self.content(self._parts(thing))
+        if id(thing) not in self.seen:
+            self.seen[id(thing)] = thing, "itself"
+            if isinstance(thing, Mapping):
+                found = [[str(name), self.content(thing[name])] for name in sorted(thing, key=str)]
+            else:
+                found = (
+                    self._code(thing)
+                    if isinstance(thing, type | types.FunctionType)
+                    else self.content(self._parts(thing))
+                )
+            self.seen[id(thing)] = thing, digest(found)
+        return self.seen[id(thing)][1]
 
 
 def fingerprint(thing: Any) -> str:

@@ -93,7 +93,9 @@ def launch(tmp_path_factory, tiny_encoder):
         command = [*within, str(Path(sys.executable).with_name("dfu-ray")), "run", "study.toml", "--out", out, *flags]
         log = folder / f"{len(started)}.log"
         with log.open("w") as output:
-            started.append(subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, env=env))
+            started.append(
+                subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, env=env, start_new_session=True)
+            )
         return Running(started[-1], folder / out, log)
 
     yield start

@@ -3,17 +3,20 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 from functools import partial
 
+import psutil
 import pytest
 
-from dfu_ray import Recipe, Study
+from dfu_ray import InputError, Recipe, Study
 from dfu_ray.engine import engine as engine_module
+from dfu_ray.engine import launch as launch_module
 from dfu_ray.engine.capacity import Node
 from dfu_ray.engine.engine import Engine
 from dfu_ray.jobs import Job
-from tests.samples import table_file, where_am_i
+from tests.samples import photo_set, table_file, where_am_i
 
 
 def test_the_console_is_quiet_and_ends_with_the_table_and_the_next_command(undisturbed):
@@ -71,3 +74,52 @@ def test_workers_are_placed_on_rays_logical_gpus(monkeypatch, gpus, per_gpu, exp
                 facts = engine.wait(future)[0].facts
                 places[facts["pid"]] = facts["gpus"]
     assert sorted(places.values()) == expected
+
+
+def test_rays_object_store_fits_a_limited_address_space(monkeypatch):
+    used = psutil.Process().memory_info().vms
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda self, kind: (used + 2**32, -1))
+    assert 2**29 < launch_module._within_address_space()["object_store_memory"] < 2**31
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda self, kind: (used + 2**30, -1))
+    with pytest.raises(InputError, match="ulimit -v"):
+        launch_module._within_address_space()
+
+
+SCRIPT = """
+import os, site
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from dfu_ray import InputError, Recipe, Study
+from helpers import colours
+
+USER_SITE = site.getuserbase()
+
+class NearestMean(ClassifierMixin, BaseEstimator):
+    def __init__(self, power=2):
+        self.power = power
+    def fit(self, X, y):
+        assert os.getpid() != DRIVER and site.getuserbase() == USER_SITE
+        self.classes_ = np.unique(y)
+        self.means_ = np.array([X[y == one].mean(axis=0) for one in self.classes_])
+        return self
+    def predict(self, X):
+        return (abs(X[:, None] - self.means_) ** self.power).sum(axis=2).argmin(axis=1)
+
+DRIVER = os.getpid()
+space = {"head": NearestMean(), "NearestMean.power": [1, 3]}
+rows = {"mine": Recipe(head=NearestMean())}
+result = Study(data="photos", out="run", encoders=[colours], rows=rows, space=space, trials=2, folds=3).run()
+print("accuracy", result.comparison.query("metric == 'accuracy' and row != 'majority class'")["mean"].min())
+"""
+
+
+def test_a_scripts_own_class_and_function_run_on_rays_workers_which_keep_the_users_site(tmp_path):
+    photo_set(tmp_path / "photos", patients=6)
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code" / "mine.py").write_text(SCRIPT)
+    (tmp_path / "code" / "helpers.py").write_text(
+        "import numpy as np\ndef colours(pictures):\n    return [np.mean(one, axis=(0, 1)) for one in pictures]\n"
+    )
+    ran = subprocess.run([sys.executable, "code/mine.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert ran.returncode == 0 and float(ran.stdout.split()[-1]) > 0.9, ran.stderr
+    assert "compared but not exported" in ran.stderr and not (tmp_path / "run" / "model").exists()

@@ -69,7 +69,9 @@ def test_a_higher_threshold_keeps_more_and_the_best_feature_always_stays(name):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(90, 12))
     selector, quick = estimator_class(name)(), {"max_steps": 100, "trees": 20, "random_state": 0}
-    selector.set_params(**{one: quick[one] for one in quick.keys() & selector.get_params()}).fit(x, np.digitize(x[:, 4], [-0.5, 0.5]))
+    selector.set_params(**{one: quick[one] for one in quick.keys() & selector.get_params()}).fit(
+        x, np.digitize(x[:, 4], [-0.5, 0.5])
+    )
     masks = [selector.set_params(threshold=threshold).get_support() for threshold in (1e-9, 0.3, 0.6, 0.9, 1)]
     assert masks[0].sum() >= 1 and masks[0][4] and masks[-1].sum() > masks[0].sum()
     assert all((low <= high).all() for low, high in pairwise(masks))

@@ -70,7 +70,10 @@ def _merged(parts: Sequence[pd.DataFrame], pictures: pd.Series) -> tuple[pd.Data
         return pd.DataFrame(index=pictures.index), {}
     by_picture = lines.groupby(lines.index.map(str))
     clashes = by_picture.nunique().drop(columns="patient_from", errors="ignore").stack()
-    faults = {column: f"The sheets give different values of {column} for {file}." for file, column in clashes.index[clashes > 1]}
+    faults = {
+        column: f"The sheets give different values of {column} for {file}."
+        for file, column in clashes.index[clashes > 1]
+    }
     return by_picture.first().reindex(pictures.map(str)).set_axis(pictures.index), faults
 
 
