@@ -43,15 +43,13 @@ def _nests(table: Mapping[str, Any]) -> bool:
     return all(isinstance(value, Mapping) for value in table.values())
 
 
+def is_class_path(choice: object) -> bool:
+    return isinstance(choice, str) and ("." in choice or ":" in choice)
+
+
 def _estimator(what: str, known: list[str]) -> BeforeValidator:
     def check(value: Any) -> Any:
-        if (
-            isinstance(value, str)
-            and value not in known
-            and "." not in value
-            and ":" not in value
-            and not value[:1].isupper()
-        ):
+        if isinstance(value, str) and value not in known and not is_class_path(value) and not value[:1].isupper():
             raise unknown(what, value, known)
         if not isinstance(value, str) and not (hasattr(value, "fit") and hasattr(value, "get_params")):
             raise InputError(f"Give a {what}'s name, a class path or a scikit-learn estimator, not {value!r}.")
@@ -166,6 +164,14 @@ def values_of(item: Any) -> list[Any]:
     return [item.low, item.high] if isinstance(item, Range) else item if isinstance(item, list) else [item]
 
 
+def _range_or_choices(name: str, item: Any) -> Any:
+    """A tuple is one value only where a value can be a tuple, as a network's layer sizes can."""
+    takes_tuples = name == "columns" or name.rpartition(".")[0] not in ("", *HEADS, *SELECTORS)
+    if isinstance(item, range) or (isinstance(item, tuple) and not takes_tuples):
+        return list(item)
+    return Range(**item) if isinstance(item, Mapping) else item.tolist() if hasattr(item, "tolist") else item
+
+
 class Reading(Spec):
     """How to read the data. Each setting is recognised from the data when it is left out."""
 
@@ -236,7 +242,7 @@ class StudySpec(Reading):
     def _flat_space(cls, value: Any) -> Any:
         if not isinstance(value, Mapping):
             return value
-        space = {name: Range(**item) if isinstance(item, Mapping) else item for name, item in _dotted(value).items()}
+        space = {name: _range_or_choices(str(name), item) for name, item in _dotted(value).items()}
         for name, item in space.items():
             if isinstance(item, list) and not item:
                 raise InputError(f"{name} has no values to choose from.")
@@ -251,11 +257,9 @@ class StudySpec(Reading):
         for preset, name in ((preset, name) for preset, parts in PRESETS.items() for name in parts.settings):
             if preset != self.preset and getattr(self, name) != StudySpec.model_fields[name].default:
                 raise InputError(f'The setting {name} belongs to the preset "{preset}".')
-        for name, recipe in (self.rows or {}).items():
+        for name in self.rows or ():
             if name in (SEARCHED, MAJORITY) or "leaky" in name:
                 raise InputError(f"The row name {name!r} is reserved. Choose another.")
-            if "covariates" in map(str.strip, str(recipe.encoder).split("+")) and "covariates" not in name:
-                raise InputError(f"The row {name!r} uses covariates, so its name must hold the word 'covariates'.")
         return self
 
     @property

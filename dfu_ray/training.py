@@ -75,10 +75,10 @@ class _AdamW:
         )
 
 
-def batch_sizes(rows: int, batch_size: int) -> list[int]:
-    """An epoch's batches. A last batch of one row joins the one before: batch normalisation needs two."""
-    sizes = [batch_size] * (rows // batch_size)
-    if (rest := rows % batch_size) == 1 and sizes:
+def batch_sizes(samples: int, batch_size: int) -> list[int]:
+    """An epoch's batches. A last batch of one sample joins the one before: batch normalisation needs two."""
+    sizes = [batch_size] * (samples // batch_size)
+    if (rest := samples % batch_size) == 1 and sizes:
         sizes[-1] += 1
     elif rest:
         sizes.append(rest)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import dfu_ray
 from dfu_ray import Recipe, Study
 from tests.samples import (
     call,
@@ -154,3 +155,19 @@ def test_help_needs_no_heavy_library(entry, request):
         [sys.executable, "-c", program, "--help"], capture_output=True, text=True, cwd=request.config.rootpath
     )
     assert shown.returncode == 0 and "Usage" in shown.stdout
+
+
+def test_the_version_and_a_papers_own_flags():
+    assert call("--version") == f"dfu-ray {dfu_ray.__version__}\n"
+    program = [sys.executable, "-c", "from dfu_ray.cli import main; main()", "run", "--help"]
+    for preset, own in (("ckb_search", []), ("ckb_tables", ["--moco"]), ("thermogram_ranking", ["--protocol"])):
+        shown = subprocess.run([*program, "--preset", preset], capture_output=True, text=True).stdout
+        assert "--preset" in shown and [flag for flag in ("--moco", "--protocol") if flag in shown] == own
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_preset_runs_from_the_command_line(trained, tiny_encoder):
+    flags = ["--data", trained / "photos", "--encoders", tiny_encoder, "--trials", 0, "--folds", 2, "--out", "run"]
+    call("run", "--preset", "ckb_tables", *flags)
+    assert len(pd.read_csv("run/tables/ckb_table.csv")) == 2
+    assert "Did you mean 'ckb_tables'" in call("run", "--preset", "ckb_table", code=1)

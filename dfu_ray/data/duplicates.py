@@ -44,7 +44,7 @@ def _same(thumbs: np.ndarray, detail: np.ndarray, pairs: np.ndarray) -> np.ndarr
 
 
 def likenesses(embeddings: np.ndarray, groups: np.ndarray, most: int) -> list[tuple[int, int, float]]:
-    """The closest pairs of rows from different groups, with their cosine: perhaps two crops of one wound."""
+    """The closest pairs of samples from different groups, with their cosine: perhaps two crops of one wound."""
     unit = normalize(embeddings - embeddings.mean(axis=0))
     pairs = {}
     for block in gen_batches(len(unit), _BLOCK):
@@ -59,7 +59,7 @@ def likenesses(embeddings: np.ndarray, groups: np.ndarray, most: int) -> list[tu
 
 
 def copies(thumbs: np.ndarray) -> np.ndarray:
-    """The pairs of rows, among n x side x side x 3 thumbnails, that show the same picture."""
+    """The pairs of samples, among n x side x side x 3 thumbnails, that show the same picture."""
     if len(thumbs) < 2:
         return np.empty((0, 2), int)
     blocks = [thumbs[start : start + _BLOCK] for start in range(0, len(thumbs), _BLOCK)]

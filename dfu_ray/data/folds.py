@@ -72,8 +72,8 @@ def assign_folds(y: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np
             elif members.ngroups > _MANY_GROUPS:
                 folds = _in_turn(y, groups, count, seed + attempt * 7919)
             else:
-                for fold, (_, rows) in enumerate(StratifiedGroupKFold(**settings).split(y, y, groups), 1):
-                    folds[rows] = fold
+                for fold, (_, samples) in enumerate(StratifiedGroupKFold(**settings).split(y, y, groups), 1):
+                    folds[samples] = fold
         if len(np.unique(folds)) == count and _complete(y, folds):
             return folds
     raise InputError(f"The groups cannot be divided into {count} folds that each hold every class. Use fewer folds.")
@@ -103,7 +103,7 @@ def _check_enough(data: Dataset, count: int) -> None:
 def _given_folds(data: Dataset) -> np.ndarray:
     given = data.samples["fold"]
     if given.isna().any() or given.nunique() < 2:
-        raise InputError("The fold column needs a value in every row, and two different values or more.")
+        raise InputError("The fold column needs a value in every line, and two different values or more.")
     spread = given.groupby(data.samples["group"]).nunique()
     if len(divided := spread.index[spread > 1]):
         raise InputError(
@@ -125,9 +125,9 @@ def fold_numbers(data: Dataset, count: int, seed: int) -> np.ndarray:
     return assign_folds(data.y, data.groups, count, seed)
 
 
-def splits_of(folds: np.ndarray, rows: np.ndarray | None = None) -> list[Split]:
-    rows = np.arange(len(folds)) if rows is None else rows
-    return [Split(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]
+def splits_of(folds: np.ndarray, samples: np.ndarray | None = None) -> list[Split]:
+    samples = np.arange(len(folds)) if samples is None else samples
+    return [Split(samples[folds != fold], samples[folds == fold]) for fold in np.unique(folds)]
 
 
 def outer_folds(y: np.ndarray, groups: np.ndarray, folds: np.ndarray, inner_count: int, seed: int) -> list[OuterFold]:
@@ -136,9 +136,11 @@ def outer_folds(y: np.ndarray, groups: np.ndarray, folds: np.ndarray, inner_coun
     outers["all data"] = Split(np.arange(len(y)), np.arange(0))
     nested = []
     for name, outer in outers.items():
-        rows = outer.train
-        count = min(inner_count, int(_groups_per_class(y[rows], groups[rows]).min()))
+        samples = outer.train
+        count = min(inner_count, int(_groups_per_class(y[samples], groups[samples]).min()))
         if count < 2:
             raise InputError(f"Outside {name}, a class has one group only, too few for inner folds. Add data.")
-        nested.append(OuterFold(name, outer, splits_of(assign_folds(y[rows], groups[rows], count, seed), rows)))
+        nested.append(
+            OuterFold(name, outer, splits_of(assign_folds(y[samples], groups[samples], count, seed), samples))
+        )
     return nested

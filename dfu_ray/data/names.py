@@ -70,8 +70,8 @@ def is_mask_folder(folder: str) -> bool:
     return bool(words) and words <= _MASKS | {"labels", "label", "ground", "truth"}
 
 
-def is_mask_name(stem: str) -> bool:
-    return bool(_MASKS.intersection(words_of(re.sub(r"\d+", " ", stem))))
+def without_mask_words(stem: str) -> list[str]:
+    return [word for word in words_of(re.sub(r"(?i)(?<=\d)mask", "_mask", stem)) if word not in _MASKS]
 
 
 def _date_of(digits: str) -> datetime | None:

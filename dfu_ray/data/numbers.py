@@ -8,12 +8,14 @@ import pyarrow as pa
 
 #: What programs write for a missing value, in any kind of column.
 MISSING = ["", "na", "n/a", "n.a.", "nan", "null", "-", "–", "—", "?", ".", "<na>", "nat", "\\n"]
-MISSING += ["#n/a", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"]
+#: Of these, the ones that cannot be a class's name either.
+ERRORS = ["#n/a", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"]
+MISSING += ERRORS
 NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)"
 # With a unit or a sign beside it, a number is still a measurement, and must not be taken for a category.
 _MEASUREMENT = r"[<>~$€£(]?\s?[+-]?\d[\d\s.,']*(?:%|°?\s?[a-z]{0,3}|e[+-]?\d+)[)-]?"
 _DATE = r"\d{1,2}\.\d{1,2}\.\d{2,4}"
-_TWO_WAYS = "can be read in two ways. Use decimal points, and no thousands separators."
+TWO_WAYS = "can be read in two ways. Use decimal points, and no thousands separators."
 # Its square still fits into the single precision of the neural heads.
 _LARGEST = 1e18
 
@@ -84,7 +86,7 @@ def parse(cells: pa.Array, columns: int = 1, decimal_comma: bool = False) -> Num
     for where, why in (
         (np.abs(values) > _LARGEST, "is too large to be a measurement. Mend it, or leave the cell empty."),
         (wrong, "is not a plain number. Mend it, or leave the cell empty."),
-        (unclear, _TWO_WAYS),
+        (unclear, TWO_WAYS),
     ):
         faults |= {int(column): (int(where[column].argmax()), why) for column in np.flatnonzero(where.any(axis=1))}
     return Numbers(values, numeric, faults)

@@ -16,6 +16,7 @@ from dfu_ray.data.dataset import Dataset
 from dfu_ray.data.files import list_files
 from dfu_ray.data.labels import keep_labelled, tidy_codes
 from dfu_ray.data.layouts import LAYOUTS, inaoe
+from dfu_ray.data.numbers import ERRORS
 from dfu_ray.data.schema import Schema
 from dfu_ray.data.source import Source
 from dfu_ray.data.variables import describe_variables, one_spelling
@@ -46,7 +47,10 @@ def _recognise(source: Source) -> Dataset:
         remedy = f"If one of {listed(tables)} lists the samples, give that file." if tables else "See docs/data.md."
         raise InputError(f"{root} holds no photographs, thermogram database, manifest or table. {remedy}")
     labels = data.samples["label"] if "label" in data.samples else pd.Series(None, data.samples.index)
-    data = data.assign(label=tidy_codes(labels.astype("str")), source=root.name, path=data.samples["sample"])
+    labels = labels.astype("str")
+    data = data.assign(
+        label=tidy_codes(labels.mask(labels.str.casefold().isin(ERRORS))), source=root.name, path=data.samples["sample"]
+    )
     if (marker := root / demo.MARKER) in source.files:
         source.use([marker])
         data = replace(data, synthetic=True).noting("synthetic", demo.WARNING)

@@ -140,6 +140,13 @@ def _header(rows: Rows, where: str) -> tuple[int, list[str]]:
     return line, [clean(name) or clean(over) for name, over in zip_longest(header, above, fillvalue="")]
 
 
+def _is_no_sample(row: list[str]) -> bool:
+    """Whether it is a line of totals, or holds nothing but marks."""
+    cells = [cell.strip().casefold() for cell in row if cell.strip()]
+    summary = len(cells) < len(row) and re.fullmatch(r"(grand )?(totals?|sum|mean|average|median|sd)\W*", cells[0])
+    return bool(summary) or not any(map(str.isalnum, "".join(cells)))
+
+
 def sheet_of_rows(path: Path, rows: Rows, where: str) -> Sheet:
     """`where` names the file, and any worksheet, in messages."""
     widths = Counter(len(row) for row in islice(rows.values(), HEAD))
@@ -154,6 +161,8 @@ def sheet_of_rows(path: Path, rows: Rows, where: str) -> Sheet:
     skipped = dict.fromkeys(comments, "a comment")
     skipped |= {line: "above the headings" for line in rows if line < start}
     skipped |= {line: "the headings again" for line, row in rows.items() if line > start and row == rows[start]}
+    edges = [line for line in rows if line > start]
+    skipped |= {line: "a summary or a remark" for line in (*edges[:1], *edges[-5:]) if _is_no_sample(rows[line])}
     body = {line: row for line, row in rows.items() if line > start and line not in skipped}
     if not body:
         raise InputError(f"{where} has no rows below a header.")

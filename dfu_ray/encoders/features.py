@@ -1,7 +1,7 @@
 """A feature matrix."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -18,8 +18,8 @@ class Features:
     values: np.ndarray
     names: list[str]
     tokens: np.ndarray
-    #: The columns that stand for one level of a category.
-    levels: tuple[str, ...] = ()
+    #: For each column that stands for one level of a category, that category.
+    categories: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def key(self) -> str:
@@ -28,14 +28,14 @@ class Features:
     @classmethod
     def of(cls, table: pd.DataFrame, known: Mapping[str, Sequence[str]] | None = None) -> "Features":
         """Yes and no become 1 and 0, and any other category a column for each level: its own, or the `known` ones."""
-        numbers, blocks, levels = table.select_dtypes("number"), dict[str, pd.Series](), []
+        numbers, blocks, owners = table.select_dtypes("number"), dict[str, pd.Series](), dict[str, str]()
         for name, cells in table.select_dtypes(exclude="number").items():
             own = (known or {}).get(name) or sorted(cells.dropna().unique())
             wanted = {name: "yes"} if is_yes_no(own) else {f"{name}={level}": level for level in own}
             blocks |= {column: (cells == level).astype(float).where(cells.notna()) for column, level in wanted.items()}
-            levels += [column for column in wanted if column != name]
+            owners |= {column: name for column in wanted if column != name}
         table = pd.concat([numbers, pd.DataFrame(blocks, table.index)], axis=1) if blocks else numbers
-        return cls(table.to_numpy(np.float64), list(table.columns), np.zeros(table.shape[1], np.int64), tuple(levels))
+        return cls(table.to_numpy(np.float64), list(table.columns), np.zeros(table.shape[1], np.int64), owners)
 
     @classmethod
     def of_tokens(cls, label: str, embeddings: np.ndarray) -> "Features":
@@ -52,7 +52,7 @@ class Features:
             np.hstack([part.values for part in parts]),
             [name for part in parts for name in part.names],
             np.concatenate([part.tokens for part in parts]),
-            sum((part.levels for part in parts), ()),
+            {column: owner for part in parts for column, owner in part.categories.items()},
         )
 
 

@@ -26,11 +26,12 @@ from dfu_ray.engine.capacity import WorkerPool
 _MOST_RESTARTS = 100
 _CONTROLLER_START_SECONDS = 6
 _ABORT_SECONDS = 2
+_LASTING = (ValueError, ArithmeticError, TypeError, AttributeError, LookupError, NameError, AssertionError)
 
 
 @dataclass(frozen=True)
 class Failure:
-    """`lasting` says that the same job would fail again: it was the numbers, not the machine."""
+    """`lasting` says that the same job would fail again: it was the numbers or the code, not the machine."""
 
     reason: str
     lasting: bool
@@ -62,7 +63,7 @@ def _do(call: bytes, inputs: list[Any]) -> Any:
         return pickle.loads(call)(*ray.get(inputs))
     except Exception as error:  # Whatever a job raises fails that job, and not the worker.
         traceback.print_exc()
-        return Failure(f"{type(error).__name__}: {error}", isinstance(error, ValueError | ArithmeticError))
+        return Failure(f"{type(error).__name__}: {error}", isinstance(error, _LASTING))
 
 
 def _worker(config: dict[str, Any]) -> None:

@@ -21,7 +21,7 @@ from dfu_ray.heads.base import Head
 from dfu_ray.jobs import by_value
 from dfu_ray.registry import CONSENSUS_OF, HEADS, SELECTORS, estimator_class, registered_name
 from dfu_ray.selectors.base import RankingSelector
-from dfu_ray.spec import Range, Recipe, Space, StudySpec, values_of
+from dfu_ray.spec import Range, Recipe, Space, StudySpec, is_class_path, values_of
 from dfu_ray.store.fingerprint import fingerprint
 
 _ROLES = ("head", "selector")
@@ -66,7 +66,7 @@ class Catalogue:
         self._configured: dict[tuple[str, int, str], Configured] = {}
 
     def _label(self, role: str, choice: Any) -> str:
-        if isinstance(choice, str) and "." not in choice and ":" not in choice:
+        if isinstance(choice, str) and not is_class_path(choice):
             if choice not in (known := [*(HEADS if role == "head" else ("none", *SELECTORS)), *self._estimators]):
                 raise unknown(role, choice, known)
             return choice

@@ -28,7 +28,7 @@ _LEAST_GAIN = 1e-3
 
 def named_columns(features: Features, names: Sequence[str]) -> np.ndarray:
     """A category's name stands for all its levels."""
-    owners = [name.partition("=")[0] if name in features.levels else name for name in features.names]
+    owners = [features.categories.get(name, name) for name in features.names]
     for name in sorted(set(names) - {*features.names, *owners}):
         raise unknown("column", name, features.names)
     return np.flatnonzero(np.isin(features.names, names) | np.isin(owners, names))
@@ -108,8 +108,8 @@ class CrossValidation:
         """
         features = self.features(recipe.encoder)
         columns = named_columns(features, recipe.columns) if recipe.columns else np.arange(len(features.names))
-        if features.levels:
-            is_level = np.isin(features.names, features.levels)[columns]
+        if features.categories:
+            is_level = np.isin(features.names, list(features.categories))[columns]
             seen = (features.values[np.ix_(split.train, columns[is_level])] == 1).any(axis=0)
             columns = np.setdiff1d(columns, columns[is_level][~seen])
         if recipe.prune is None:

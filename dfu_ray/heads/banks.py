@@ -1,7 +1,7 @@
 """The class-knowledge-bank network and its loss. Equation numbers are the paper's.
 
-Autograd would take a third of each step, so every part also gives its own way back. The tests hold those gradients to
-autograd's.
+Autograd would take a third of each step, so every part also gives its own backward pass. The tests hold those
+gradients to autograd's.
 """
 
 import math
@@ -21,7 +21,7 @@ from dfu_ray.heads.projection import Projection, Pullback
 UNIT_SD = 0.02
 _SHORTEST = 1e-12
 
-#: Each class's s, and the way from a gradient for s to those for the rows and for the units.
+#: Each class's s, and the backward pass from a gradient for s to those for the samples and for the units.
 Pooled = tuple[Tensor, Callable[[Tensor], tuple[Tensor, Tensor]]]
 
 
@@ -30,10 +30,10 @@ def _mean(r: Tensor, units: Tensor, lengths: Tensor) -> Pooled:
     shares = (lengths * lengths.shape[1]).reciprocal()
     prototypes = (shares[:, None] @ units)[:, 0]
 
-    def pullback(slopes: Tensor) -> tuple[Tensor, Tensor]:
-        pulls = (slopes.T @ r)[:, None]
+    def pullback(upstream: Tensor) -> tuple[Tensor, Tensor]:
+        pulls = (upstream.T @ r)[:, None]
         along = (pulls @ units.mT)[:, 0] * shares / lengths.square()
-        return slopes @ prototypes, (shares[..., None] * pulls).addcmul_(units, along[..., None], value=-1)
+        return upstream @ prototypes, (shares[..., None] * pulls).addcmul_(units, along[..., None], value=-1)
 
     return r @ prototypes.T, pullback
 
@@ -43,8 +43,8 @@ def _log_mean_exp(r: Tensor, units: Tensor, lengths: Tensor, temperature: float)
     sharpened = (r @ flat.T).unflatten(1, lengths.shape) / (lengths * temperature)  # Eq. 4
     log_shares = sharpened.log_softmax(2)
 
-    def pullback(slopes: Tensor) -> tuple[Tensor, Tensor]:
-        weights = log_shares.exp().mul_(slopes[..., None]).div_(lengths)
+    def pullback(upstream: Tensor) -> tuple[Tensor, Tensor]:
+        weights = log_shares.exp().mul_(upstream[..., None]).div_(lengths)
         along = vecdot(weights, sharpened, dim=0).mul_(temperature).div_(lengths)
         weights = weights.flatten(1)
         return weights @ flat, (weights.T @ r).view_as(units).addcmul_(units, along[..., None], value=-1)
@@ -80,8 +80,8 @@ class Banks(nn.Module):
         lengths = vector_norm(z, dim=1, keepdim=True).clamp_min_(_SHORTEST)
         s, to_banks = self.pool(r := z / lengths)
 
-        def pullback(slopes: Tensor) -> list[Tensor]:
-            for_r, for_units = to_banks(slopes)
+        def pullback(upstream: Tensor) -> list[Tensor]:
+            for_r, for_units = to_banks(upstream)
             return [for_units, *to_projection(for_r.addcmul_(r, vecdot(for_r, r)[:, None], value=-1).div_(lengths))]
 
         return s, pullback
@@ -124,5 +124,5 @@ class BankNetwork(TokenSum):
         with torch.no_grad():
             (s, *others), pullbacks = zip(*(banks.traced(part, dtype) for banks, part in self.inputs(x)), strict=True)
             s, signs = sum(others, s), _signs(s, y)
-            slopes = s.softmax(1).add_(signs).add_(signs.clamp_max_(0)).div_(len(s))
-            return bank_loss(s, y), s, [gradient for pullback in pullbacks for gradient in pullback(slopes)]
+            upstream = s.softmax(1).add_(signs).add_(signs.clamp_max_(0)).div_(len(s))
+            return bank_loss(s, y), s, [gradient for pullback in pullbacks for gradient in pullback(upstream)]

@@ -16,12 +16,12 @@ from dfu_ray.heads.new_banks import NewBank, start_from_clusters
 
 
 class CKBClassifier(NeuralHead):
-    """Scores a row by its cosine to each class's bank of learnt units. The defaults are the paper's recipe.
+    """Scores a sample by its cosine to each class's bank of learnt units. The defaults are the paper's recipe.
 
     With the paper's mean pooling a bank acts as one prototype, whatever its size. With `pooling="logmeanexp"` the
     nearest units count most, the more so the lower `temperature` is. With `start="clusters"` the units start from
     their class's k-means centres. `unit_contrast` and `sample_contrast` weigh two more terms in the loss: one pushes
-    units apart, the other draws a class's rows together. `tokens` gives each column's token, for encoders such as
+    units apart, the other draws a class's samples together. `tokens` gives each column's token, for encoders such as
     distilled DeiT: each token gets a projection and banks of its own, and their logits are summed.
 
     >>> from sklearn.datasets import make_blobs
@@ -103,7 +103,7 @@ class CKBClassifier(NeuralHead):
     def add_class(self, X: Any, y: Any) -> Self:
         """Learn a bank for the one class in `y` that is new. The other classes' logits stay exactly as they were.
 
-        `X` also needs some rows of the known classes, from which the new bank learns what it is not.
+        `X` also needs some samples of the known classes, from which the new bank learns what it is not.
         """
         x, y = check_X_y(self._checked(X), y)
         classes = unique_labels(self.classes_, y)
@@ -112,29 +112,31 @@ class CKBClassifier(NeuralHead):
             raise ValueError(f"add_class needs one new class in y, but it holds {len(new)}: {classes[new].tolist()}.")
         indices, place = np.searchsorted(classes, y), int(new[0])
         if (indices == place).all():
-            raise ValueError("add_class also needs rows of the known classes, or the new bank would claim every row.")
+            raise ValueError(
+                "add_class also needs samples of the known classes, or the new bank would claim every sample."
+            )
         known = self.network(torch.float32)
-        rows = NewBank.rows(known, x)
+        samples = NewBank.samples(known, x)
 
         def build() -> NewBank:
             network = NewBank(known, place, self.unit_contrast)
             if self.start == "clusters":
-                own = rows[indices == place, : -network.known]
+                own = samples[indices == place, : -network.known]
                 start_from_clusters(network.banks, own, np.zeros(len(own)))
             return network
 
-        learnt = self._train(build, rows, indices)
+        learnt = self._train(build, samples, indices)
         names = [name for name in self.state_ if name.endswith(".units")]
         grown = {name: np.insert(self.state_[name], place, learnt[f"banks.{name}"][0], axis=0) for name in names}
         self.state_, self.classes_ = self.state_ | grown, classes
         return self
 
     def embed(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The rows (n x D) and the units (classes x M x D) in the banks' space, tokens side by side, at unit length."""
+        """The samples (n x D) and units (classes x M x D) in the banks' space, tokens side by side, at length 1."""
         x = torch.tensor(self._checked(X))
         with torch.no_grad():
             parts = [
                 (banks.represent(columns), normalize(banks.units, dim=2)) for banks, columns in self.network().inputs(x)
             ]
-        rows, units = (normalize(torch.cat(side, dim=-1), dim=-1).numpy() for side in zip(*parts, strict=True))
-        return rows, units
+        samples, units = (normalize(torch.cat(side, dim=-1), dim=-1).numpy() for side in zip(*parts, strict=True))
+        return samples, units

@@ -19,7 +19,7 @@ def among_units(units: Tensor) -> Tensor:
 
 
 def among_samples(r: Tensor, y: Tensor) -> Tensor:
-    """The supervised contrastive loss, on the scale of a cosine. A row that is alone in its class adds nothing."""
+    """The supervised contrastive loss, on the scale of a cosine. A sample that is alone in its class adds nothing."""
     partners = (y[:, None] == y).fill_diagonal_(False)
     log_p = _to_the_others(r).log_softmax(1)
     return -TEMPERATURE * ((log_p * partners).sum(1) / partners.sum(1).clamp_min(1)).mean()

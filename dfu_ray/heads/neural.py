@@ -85,7 +85,7 @@ class NeuralHead(Head):
         return self._train(self._build, x, y)
 
     def network(self, dtype: torch.dtype = torch.float64) -> TokenSum:
-        """The fitted network. In float64, a row's logits do not depend on the rows beside it."""
+        """The fitted network. In float64, a sample's logits do not depend on the samples beside it."""
         with torch.random.fork_rng([]):
             network = self._build()
         network.load_state_dict({name: torch.tensor(array) for name, array in self.state_.items()}, assign=True)
@@ -94,4 +94,6 @@ class NeuralHead(Head):
     def _logits(self, x: np.ndarray) -> np.ndarray:
         network = self.network()
         with torch.no_grad():
-            return torch.cat([network(rows) for rows in torch.tensor(np.ascontiguousarray(x)).split(4096)]).numpy()
+            return torch.cat(
+                [network(samples) for samples in torch.tensor(np.ascontiguousarray(x)).split(4096)]
+            ).numpy()

@@ -20,20 +20,22 @@ _JITTER = 0.05
 
 @torch.no_grad()
 def start_from_clusters(network: BankNetwork, x: np.ndarray, y: np.ndarray) -> BankNetwork:
-    """Turn each bank's units to the k-means centres of its class's projected rows. Their lengths stay."""
+    """Turn each bank's units to the k-means centres of its class's projected samples. Their lengths stay."""
     for banks, columns in network.inputs(torch.tensor(np.ascontiguousarray(x), dtype=torch.float32)):
         r = banks.represent(columns).numpy()
         for label, units in enumerate(banks.units):
-            rows, seed = r[y == label], int(torch.randint(2**31, ()))
-            with warnings.catch_warnings(action="ignore"):  # Equal rows give fewer distinct centres, which is fine.
-                found = KMeans(min(len(units), len(rows)), max_iter=20, random_state=seed).fit(rows).cluster_centers_
+            samples, seed = r[y == label], int(torch.randint(2**31, ()))
+            with warnings.catch_warnings(action="ignore"):  # Equal samples give fewer distinct centres, which is fine.
+                found = (
+                    KMeans(min(len(units), len(samples)), max_iter=20, random_state=seed).fit(samples).cluster_centers_
+                )
             centres = normalize(torch.from_numpy(np.resize(found, units.shape)))
             units.mul_(_JITTER).add_(centres * units.norm(dim=1, keepdim=True) / _JITTER)
     return network
 
 
 class NewBank(Network):
-    """One more bank for each token of a fitted network, whose logit goes in at `place`. It takes `rows`."""
+    """One more bank for each token of a fitted network, whose logit goes in at `place`. It takes `samples`."""
 
     def __init__(self, known: TokenSum, place: int, unit_contrast: float) -> None:
         super().__init__()
@@ -47,7 +49,7 @@ class NewBank(Network):
 
     @staticmethod
     @torch.no_grad()
-    def rows(known: TokenSum, x: np.ndarray) -> np.ndarray:
+    def samples(known: TokenSum, x: np.ndarray) -> np.ndarray:
         """All that the fitted network has to say, worked out once: each token's r, then the known classes' logits."""
         inputs = torch.tensor(np.ascontiguousarray(x), dtype=torch.float32)
         return torch.hstack([*(banks.represent(part) for banks, part in known.inputs(inputs)), known(inputs)]).numpy()

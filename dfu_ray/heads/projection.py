@@ -21,14 +21,14 @@ class Projection(nn.Sequential):
         self._pairs: list[tuple[Any, Any]] = list(zip(layers[::3], layers[1::3], strict=True))
         self._buffers_for_gradients: dict[int, Tensor] = {}
 
-    def _weight_gradient(self, layer: int, slopes: Tensor, inputs: Tensor) -> Tensor:
+    def _weight_gradient(self, layer: int, upstream: Tensor, inputs: Tensor) -> Tensor:
         """In the same memory at every step: a new megabyte would come from the system, page by page."""
         kept = self._buffers_for_gradients.get(layer)
-        self._buffers_for_gradients[layer] = gradient = torch.mm(slopes.T, inputs, out=kept)
+        self._buffers_for_gradients[layer] = gradient = torch.mm(upstream.T, inputs, out=kept)
         return gradient
 
     def traced(self, x: Tensor, dtype: torch.dtype | None = None) -> tuple[Tensor, Pullback]:
-        """The projected rows, and the way back. The products run in `dtype`."""
+        """The projected samples, and the backward pass. The products run in `dtype`."""
         h, trail = x.to(dtype) if self._pairs else x, []
         for layer, (linear, norm) in enumerate(self._pairs):
             inputs, weight = h.relu_() if layer else h, linear.weight.to(h.dtype)
@@ -38,13 +38,13 @@ class Projection(nn.Sequential):
             )
             trail.append((layer, inputs, weight, (z, norm.weight, None, None, *moments, True, norm.eps)))
 
-        def pullback(slopes: Tensor) -> list[Tensor]:
+        def pullback(upstream: Tensor) -> list[Tensor]:
             gradients: list[Tensor] = []
             for layer, inputs, weight, normalised in reversed(trail):
-                slopes, *for_norm = _norm_backward(slopes.to(inputs.dtype), *normalised, (True, True, True))
-                gradients[:0] = self._weight_gradient(layer, slopes, inputs).to(x.dtype), *for_norm
+                upstream, *for_norm = _norm_backward(upstream.to(inputs.dtype), *normalised, (True, True, True))
+                gradients[:0] = self._weight_gradient(layer, upstream, inputs).to(x.dtype), *for_norm
                 if layer:
-                    slopes = _relu_backward(slopes @ weight, inputs, 0)
+                    upstream = _relu_backward(upstream @ weight, inputs, 0)
             return gradients
 
         return h.to(x.dtype), pullback

@@ -13,7 +13,9 @@ from sklearn.neighbors import NearestNeighbors
 from torch import Tensor
 from torch.nn.functional import normalize
 
-_BLENDED, _STEPS, _RIDGE = 40, 60, 1e-4
+_BLENDED, _STEPS = 40, 60
+# While the points move, their kernels are in single precision and need the larger ridge.
+_RIDGE, _LAST_RIDGE = 1e-4, 1e-7
 _FEWEST, _MOST = 300, 1200
 # With fewer features than this, the samples lie so close that every direction and most places are near one.
 _FEW_FEATURES = 8
@@ -47,11 +49,9 @@ def _guard(x: np.ndarray) -> Callable[[Tensor], Tensor]:
     ).any(dim=0)
 
 
-def _projection(among: Tensor, target: Tensor) -> Tensor:
+def _projection(among: Tensor, target: Tensor, ridge: float) -> Tensor:
     among = among.detach().double()
-    return torch.linalg.solve(
-        among + _RIDGE * among.diagonal().mean() * torch.eye(len(among)), target.detach().double()
-    )
+    return torch.linalg.solve(among + ridge * among.diagonal().mean() * torch.eye(len(among)), target.detach().double())
 
 
 def reduced_set(
@@ -69,13 +69,14 @@ def reduced_set(
     with torch.enable_grad():
         for _ in range(_STEPS):
             among, target, before = kernel(points, points), kernel(points, support) @ alpha, points.detach().clone()
-            beta = _projection(among, target).float()
+            beta = _projection(among, target, _RIDGE).float()
             optimiser.zero_grad()
             (beta * (among @ beta - 2 * target)).sum().backward()  # The squared error, but for a constant.
             optimiser.step()
             stopped = intruding(points) & ~intruding(before)
             points.data[stopped] = before[stopped]
-    kept = points.detach()[~intruding(points)].double()
-    kept = kept if len(kept) else torch.tensor(x.mean(axis=0, keepdims=True))
-    beta = _projection(kernel(kept, kept), kernel(kept, support.double()) @ alpha.double())
-    return (kept.numpy() @ basis.T).astype(np.float32), beta.numpy()
+    kept = points.detach()[~intruding(points)].numpy()
+    stored = ((kept if len(kept) else x.mean(axis=0, keepdims=True)) @ basis.T).astype(np.float32)
+    final = torch.tensor(stored).double()
+    target = kernel(final, torch.tensor(vectors)) @ torch.tensor(weights)
+    return stored, _projection(kernel(final, final), target, _LAST_RIDGE).numpy()

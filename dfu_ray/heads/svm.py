@@ -20,7 +20,7 @@ class SVMClassifier(Head):
     """A kernel SVM, one class against the rest. Its support vectors are training samples, until `forget_samples`.
 
     Without `gamma`, γ is `relative_gamma` / features, which suits any number of selected features. Its time grows
-    with the square of the rows; with `max_rows`, it learns from a random share of each class.
+    with the square of the samples; with `max_rows`, it learns from a random share of each class.
     """
 
     _parameter_constraints: ClassVar = {
@@ -60,8 +60,10 @@ class SVMClassifier(Head):
     def _fit(self, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         if self.max_rows and len(x) > self.max_rows:
             order, share = check_random_state(self.random_state).permutation(len(x)), self.max_rows / len(x)
-            rows = np.hstack([order[y[order] == one][: max(int(n * share), 1)] for one, n in enumerate(np.bincount(y))])
-            x, y = x[rows], y[rows]
+            samples = np.hstack(
+                [order[y[order] == one][: max(int(n * share), 1)] for one, n in enumerate(np.bincount(y))]
+            )
+            x, y = x[samples], y[samples]
         x = x.astype(np.float64)
         kernel, inputs = ("precomputed", self._kernel(x, x)) if len(x) <= _PRECOMPUTE_ROWS else (self.kernel, x)
         targets = range(len(self.classes_)) if len(self.classes_) > 2 else [1]
@@ -90,6 +92,6 @@ class SVMClassifier(Head):
         self.state_ |= {"support_vectors": vectors, "weights": weights}
 
     def _logits(self, x: np.ndarray) -> np.ndarray:
-        vectors, weights = self.state_["support_vectors"], self.state_["weights"]
-        scores = np.vstack([self._kernel(x[rows], vectors) @ weights for rows in gen_batches(len(x), 2048)])
+        vectors, weights = self.state_["support_vectors"].astype(np.float64, copy=False), self.state_["weights"]
+        scores = np.vstack([self._kernel(x[samples], vectors) @ weights for samples in gen_batches(len(x), 2048)])
         return two_sided(scores + self.state_["bias"])

@@ -27,14 +27,8 @@ def _tuned_encoder(cv: CrossValidation, recipe: Recipe, whole: Split, store: Pat
     return replace(cv.networks[str(recipe.encoder)], checksum=checksum, file=file)
 
 
-def _needed(schema: Schema, members: list[Member]) -> Schema:
+def _needed(schema: Schema, members: list[Member], names: set[str]) -> Schema:
     """New data need not have the columns that no member takes."""
-    names = {
-        one
-        for member in members
-        for name in member.features
-        for one in (name, name.rpartition("=")[0], name.partition("=")[0])
-    }
     with_covariates = any("covariates" in member.parts for member in members)
     features = {name: one.model_copy(update={"needed": name in names}) for name, one in schema.features.items()}
     covariates = {name: one for name, one in schema.covariates.items() if with_covariates and name in names}
@@ -43,6 +37,7 @@ def _needed(schema: Schema, members: list[Member]) -> Schema:
 
 def build_model(cv: CrossValidation, final: Outcome, data: Dataset, schema: Schema, store: Path) -> Model:
     members, encoders, whole = [], {}, Split(np.arange(len(data)), np.arange(0))
+    taken: set[str] = set()
     for recipe, fit, calibration in zip(final.recipes, final.fits, final.calibrations, strict=True):
         columns, parts = cv.columns(recipe, whole), [part.label for part in cv.catalogue.encoders[recipe.encoder].parts]
         if recipe.finetune:
@@ -52,13 +47,14 @@ def build_model(cv: CrossValidation, final: Outcome, data: Dataset, schema: Sche
         else:
             encoders |= {part: cv.networks[part] for part in parts if part in cv.networks}
             names = np.array(cv.features(recipe.encoder).names)[columns].tolist()
+            taken |= {cv.features(recipe.encoder).categories.get(name, name) for name in names}
         members.append(Member(parts, names, Predictor.restore(fit), calibration))
     about = About(
         classes=data.classes,
         positive=data.positive,
         threshold=final.threshold,
         synthetic=data.synthetic,
-        reading=_needed(schema, members),
+        reading=_needed(schema, members, taken),
         training_digests=sorted(set(data.samples["digest"])),
     )
     return Model(about, members, encoders)

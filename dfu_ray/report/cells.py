@@ -1,5 +1,6 @@
 """Numbers as people read them."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,19 @@ def span(line: Any) -> str:
     return f"{number(low / 1000)} to {number(high / 1000)}"
 
 
-def with_interval(line: Any, centre: str = "mean") -> str:
-    return ABSENT if pd.isna(line[centre]) else f"{number(line[centre])} ({span(line)})"
+@dataclass(frozen=True)
+class Estimate:
+    """A cell whose interval the page sets in smaller type."""
+
+    value: str
+    interval: str
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.interval})"
+
+
+def with_interval(line: Any, centre: str = "mean") -> Estimate | str:
+    return ABSENT if pd.isna(line[centre]) else Estimate(number(line[centre]), span(line))
 
 
 def p_value(p: float) -> str:

@@ -54,15 +54,19 @@ class Table:
         return list(self.shown.columns)
 
     @property
-    def lines(self) -> list[list[tuple[str, bool]]]:
-        """Each cell's text, and whether it is bold."""
+    def cells(self) -> list[list[tuple[object, bool]]]:
+        """Each cell, and whether it is bold."""
         return [
             [
-                ("" if pd.isna(cell) else str(cell), (number, heading) in self.bold)
+                ("" if pd.isna(cell) else cell, (number, heading) in self.bold)
                 for heading, cell in zip(self.headings, line, strict=True)
             ]
             for number, line in enumerate(self.shown.itertuples(index=False))
         ]
+
+    @property
+    def lines(self) -> list[list[tuple[str, bool]]]:
+        return [[(str(cell), bold) for cell, bold in line] for line in self.cells]
 
     def markdown(self, caption: str) -> str:
         body = [

@@ -26,9 +26,9 @@ class ConcreteGate(Gate):
         self._z = sigmoid((self.values + np.log(u / (1 - u))) / TEMPERATURE)  # Eq. 3
         return 1 - self._z
 
-    def backward(self, slopes: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
+    def backward(self, upstream: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
         kept = expit(-self.values)  # 1 - ρ, whose mean is Eq. 8's penalty
-        through_z = (slopes * self._z * (self._z - 1)).sum(axis=0) / TEMPERATURE
+        through_z = (upstream * self._z * (self._z - 1)).sum(axis=0) / TEMPERATURE
         return kept.sum() / len(kept), through_z - weight / len(kept) * kept * (1 - kept)
 
 
@@ -61,5 +61,5 @@ class ConcreteDropoutSelector(GatedSelector):
         self.lr = lr
         self.random_state = random_state
 
-    def _gate(self, rows: int, columns: int) -> Gate:
+    def _gate(self, samples: int, columns: int) -> Gate:
         return ConcreteGate(columns)

@@ -11,7 +11,7 @@ from dfu_ray.selectors.base import COUNT, RankingSelector
 class ForestSelector(RankingSelector):
     """Scores a feature by its impurity importance. `threshold` is the share of the total importance to keep.
 
-    Each tree draws at most `max_rows` rows, which bounds the time on large tables.
+    Each tree draws at most `max_rows` samples, which bounds the time on large tables.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = RankingSelector._parameter_constraints | {
@@ -35,6 +35,6 @@ class ForestSelector(RankingSelector):
         self.random_state = random_state
 
     def _score(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        rows = self.max_rows if len(x) > self.max_rows else None
-        forest = RandomForestClassifier(self.trees, max_samples=rows, random_state=self.random_state)
+        samples = self.max_rows if len(x) > self.max_rows else None
+        forest = RandomForestClassifier(self.trees, max_samples=samples, random_state=self.random_state)
         return forest.fit(x, y).feature_importances_

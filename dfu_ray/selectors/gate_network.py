@@ -39,7 +39,7 @@ class Gate(ABC):
         """The multipliers for a training batch."""
 
     @abstractmethod
-    def backward(self, slopes: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
+    def backward(self, upstream: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
         """The penalty, and the loss's gradient for `values`, from its gradient for the last draw and from λ."""
 
 
@@ -48,11 +48,11 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
 
 
 class GatedNetwork(Network):
-    """`haste` multiplies the gate's learning rate. A drop rate of `threshold` or more counts towards the sparsity."""
+    """`lr_scale` multiplies the gate's learning rate. A drop rate from `threshold` counts towards the sparsity."""
 
-    def __init__(self, gate: Gate, classes: int, threshold: float = 0.9, haste: float = 1) -> None:
+    def __init__(self, gate: Gate, classes: int, threshold: float = 0.9, lr_scale: float = 1) -> None:
         super().__init__()
-        self.gate, self.threshold, self.haste = gate, threshold, haste
+        self.gate, self.threshold, self.lr_scale = gate, threshold, lr_scale
         self.rng = np.random.default_rng(int(torch.randint(2**31, ())))
         linears = [nn.Linear(*sizes) for sizes in pairwise((gate.values.shape[-1], *WIDTHS, classes))]
         parts = [part.detach() for linear in linears for part in (linear.weight.T, linear.bias)]
@@ -71,15 +71,15 @@ class GatedNetwork(Network):
             h = np.maximum(h @ weights + bias, 0)
         return h @ self.layers[-1][0] + self.layers[-1][1]
 
-    def _forward(self, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
+    def _forward(self, samples: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
         """The logits, each layer's input, and what ReLU and dropout multiplied each hidden layer by.
 
-        Each has a column for each row of the batch, which is the faster way round for BLAS.
+        Each has a column for each sample of the batch, which is the faster way round for BLAS.
         """
-        if len(rows) not in self._inputs:
-            self._inputs[len(rows)] = [np.ones((len(matrix), len(rows)), np.float32) for matrix in self._matrices]
-        inputs, masks = self._inputs[len(rows)], []
-        inputs[0][:-1] = (rows * self.gate.draw(self.rng, rows.shape)).T
+        if len(samples) not in self._inputs:
+            self._inputs[len(samples)] = [np.ones((len(matrix), len(samples)), np.float32) for matrix in self._matrices]
+        inputs, masks = self._inputs[len(samples)], []
+        inputs[0][:-1] = (samples * self.gate.draw(self.rng, samples.shape)).T
         for layer, rate in enumerate(DROPOUT):
             h = np.dot(self._matrices[layer].T, inputs[layer], out=inputs[layer + 1][:-1])
             passed = h > 0
@@ -92,21 +92,21 @@ class GatedNetwork(Network):
         return np.dot(self._matrices[-1].T, inputs[-1]), inputs, masks
 
     def step(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor, list[Tensor]]:
-        rows = x.numpy()
-        logits, inputs, masks = self._forward(rows)
+        samples = x.numpy()
+        logits, inputs, masks = self._forward(samples)
         own = y.numpy() == np.arange(len(logits))[:, None]
         log_p = logits - np.logaddexp.reduce(logits)
-        cross_entropy = -float(np.vdot(log_p, own)) / len(rows)
-        slopes = (np.exp(log_p) - own) * (self.gate.fit_weight / len(rows))
+        cross_entropy = -float(np.vdot(log_p, own)) / len(samples)
+        upstream = (np.exp(log_p) - own) * (self.gate.fit_weight / len(samples))
         for layer in reversed(range(len(self.layers))):
-            np.dot(inputs[layer], slopes.T, out=self._gradients[layer])
+            np.dot(inputs[layer], upstream.T, out=self._gradients[layer])
             if layer:
-                slopes = np.dot(self.layers[layer][0], slopes)
-                slopes *= masks[layer - 1]
-        slopes = np.dot(slopes.T, self.layers[0][0].T)
-        slopes *= rows
+                upstream = np.dot(self.layers[layer][0], upstream)
+                upstream *= masks[layer - 1]
+        upstream = np.dot(upstream.T, self.layers[0][0].T)
+        upstream *= samples
         weight = min(progress / RAMP, 1)
-        penalty, gate_gradient = self.gate.backward(slopes, weight)
+        penalty, gate_gradient = self.gate.backward(upstream, weight)
         loss = np.array(self.gate.fit_weight * cross_entropy + weight * penalty, np.float32)
         return (
             torch.from_numpy(loss),
@@ -115,7 +115,7 @@ class GatedNetwork(Network):
         )
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
-        return [([self.gate_values], self.haste), ([self.flat], 1.0)]
+        return [([self.gate_values], self.lr_scale), ([self.flat], 1.0)]
 
     def watch(self) -> dict[str, float]:
         return {"sparsity": float(np.mean(self.gate.drop_rate() >= self.threshold))}

@@ -11,7 +11,7 @@ from dfu_ray.selectors.base import COUNT, POSITIVE, RankingSelector
 from dfu_ray.selectors.gate_network import Gate, GatedNetwork
 from dfu_ray.training import Schedule, batch_sizes, train
 
-_MOST_HASTE = 20
+_MOST_LR_SCALE = 20
 
 
 class GatedSelector(RankingSelector):
@@ -36,17 +36,17 @@ class GatedSelector(RankingSelector):
     }
 
     @abstractmethod
-    def _gate(self, rows: int, columns: int) -> Gate: ...
+    def _gate(self, samples: int, columns: int) -> Gate: ...
 
     def _score(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         batches = len(batch_sizes(len(x), self.batch_size))
         epochs = min(self.epochs, max(self.max_steps // batches, 5))
         paper_steps = 500 * 7
-        haste = np.clip(paper_steps / (epochs * batches), 1, _MOST_HASTE) if epochs < self.epochs else 1
+        lr_scale = np.clip(paper_steps / (epochs * batches), 1, _MOST_LR_SCALE) if epochs < self.epochs else 1
         # More threads only slow down products this small.
         with threadpool_limits(1), np.errstate(divide="ignore"):
             self.network_, self.history_ = train(
-                lambda: GatedNetwork(self._gate(*x.shape), len(self.classes_), self.threshold, float(haste)),
+                lambda: GatedNetwork(self._gate(*x.shape), len(self.classes_), self.threshold, float(lr_scale)),
                 x,
                 y,
                 Schedule(epochs, self.batch_size, self.lr),

@@ -20,8 +20,8 @@ def kl_divergence(log_alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class VariationalGate(Gate):
     """Multiplies each input by a weight from N(θ, σ²), whose noise is α = σ² / θ². `values` is θ and log σ."""
 
-    def __init__(self, rows: int, columns: int) -> None:
-        self.fit_weight = rows  # Eq. 5
+    def __init__(self, samples: int, columns: int) -> None:
+        self.fit_weight = samples  # Eq. 5
         self.values = (torch.randn(2, columns) * torch.tensor([[1], [0.01]])).numpy()
 
     def _log_alpha(self) -> np.ndarray:
@@ -39,13 +39,13 @@ class VariationalGate(Gate):
         self._noise = np.exp(log_sigma) * rng.standard_normal(shape, np.float32)
         return theta + self._noise  # Eq. 2
 
-    def backward(self, slopes: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
+    def backward(self, upstream: np.ndarray, weight: float) -> tuple[float, np.ndarray]:
         theta, log_alpha = self.values[0], self._log_alpha()
         kl, slope = kl_divergence(log_alpha)
         slope *= np.abs(log_alpha) < CLAMP
         slope *= 2 * weight
-        for_theta = slopes.sum(axis=0) - slope * theta / (theta * theta + 1e-12)
-        return kl.sum(), np.array([for_theta, (slopes * self._noise).sum(axis=0) + slope])
+        for_theta = upstream.sum(axis=0) - slope * theta / (theta * theta + 1e-12)
+        return kl.sum(), np.array([for_theta, (upstream * self._noise).sum(axis=0) + slope])
 
 
 class VariationalDropoutSelector(GatedSelector):
@@ -70,5 +70,5 @@ class VariationalDropoutSelector(GatedSelector):
         self.lr = lr
         self.random_state = random_state
 
-    def _gate(self, rows: int, columns: int) -> Gate:
-        return VariationalGate(rows, columns)
+    def _gate(self, samples: int, columns: int) -> Gate:
+        return VariationalGate(samples, columns)

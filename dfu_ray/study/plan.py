@@ -99,7 +99,10 @@ def _own_rows(plan: Plan, request: Request) -> Plan:
     for name, given in (request.spec.rows or {}).items():
         recipe = catalogue.labelled(given.but(encoder=given.encoder or plan.encoders[0]))
         refuse_unused({setting: [value] for setting, value in recipe.flat().items()}, catalogue, f"the row {name!r}")
-        rows[with_covariates_named(name, catalogue.encoders[recipe.encoder].uses_covariates)] = recipe
+        shown = with_covariates_named(name, catalogue.encoders[recipe.encoder].uses_covariates)
+        if given.encoder and shown != name:
+            raise InputError(f"The row {name!r} uses covariates, so its name must hold the word 'covariates'.")
+        rows[shown] = recipe
     return replace(plan, rows=rows, unavailable={}, order=[])
 
 

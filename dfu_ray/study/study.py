@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from dfu_ray.errors import InputError
-from dfu_ray.spec import StudySpec
+from dfu_ray.spec import StudySpec, is_class_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,8 +102,8 @@ class Study(StudySpec):
         if not settings:
             raise InputError(f"{path} holds no settings. See docs/studies.md.")
         study = cls(**_from_folder(path.parent, settings) | changes)
-        named = (str(one) for role in ("head", "selector") for one in study.choices(role))
-        if any("." in one or ":" in one for one in named) and (folder := str(path.parent.absolute())) not in sys.path:
+        named = (one for role in ("head", "selector") for one in study.choices(role))
+        if any(map(is_class_path, named)) and (folder := str(path.parent.absolute())) not in sys.path:
             sys.path.append(folder)
         return study
 

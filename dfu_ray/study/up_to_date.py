@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from dfu_ray.data.cohort import Cohort
 from dfu_ray.data.files import list_files
-from dfu_ray.spec import StudySpec
+from dfu_ray.encoders.encoder import Encoders
+from dfu_ray.spec import StudySpec, is_class_path
 from dfu_ray.store.files import digest, file_digest, write_json
 from dfu_ray.store.fingerprint import fingerprint
 from dfu_ray.store.privacy import is_public
@@ -22,15 +23,14 @@ _TICK_SECONDS = 2
 
 def settings_key(spec: StudySpec) -> str:
     """A hash of the code, the libraries and the settings, with the code of any class that they name."""
-    named = [one for role in ("head", "selector") for one in spec.choices(role) if isinstance(one, str)]
-    if classes := [one for one in named if "." in one or ":" in one]:
+    classes = [one for role in ("head", "selector") for one in spec.choices(role) if is_class_path(one)]
+    if classes:
         from dfu_ray.fitting.catalogue import estimator_of
 
         classes = list(map(estimator_of, classes))
     # A relative path to a checkpoint means another file in another folder.
-    where = [str(Path.cwd())] * (bool(spec.moco) or any("=" in str(one) for one in spec.choices("encoder")))
-    order = [list(spec.rows or ()), list(spec.space or ())]
-    given = [spec.result_settings(), order, classes, where, spec.anonymous]
+    encoders = [Encoders()[one] for one in spec.choices("encoder")], spec.moco and spec.moco.absolute()
+    given = [spec.result_settings(), list(spec.rows or ()), list(spec.space or ()), classes, encoders, spec.anonymous]
     return digest(code_digest(""), versions(*LIBRARIES, "skops", "opencv-python-headless"), fingerprint(given))
 
 
@@ -72,7 +72,7 @@ def mark_unfinished(out: Path) -> None:
     (out / _FILE).unlink(missing_ok=True)
 
 
-def _finished(out: Path, settings: str, same_data: Any) -> dict[str, Any] | None:
+def _finished(out: Path, settings: str, same_data: Callable[[dict[str, Any]], bool]) -> dict[str, Any] | None:
     try:
         found = json.loads((out / _FILE).read_bytes())
         same = found["settings"] == settings and same_data(found)
@@ -87,7 +87,7 @@ def is_untouched(out: Path, spec: StudySpec, settings: str) -> bool:
         _finished(
             out,
             settings,
-            lambda found: found["state"] and found["state"] == data_state(spec, list(map(Path, found["read"]))),
+            lambda found: bool(found["state"]) and found["state"] == data_state(spec, list(map(Path, found["read"]))),
         )
     )
 

@@ -136,7 +136,7 @@ def test_predictive_values_follow_from_the_rates_that_are_shown():
 
 
 def test_a_shown_interval_holds_its_estimate():
-    assert with_interval({"mean": 0.9991, "ci_low": 0.9968, "ci_high": 0.9999}) == "0.999 (0.996 to 1.000)"
+    assert str(with_interval({"mean": 0.9991, "ci_low": 0.9968, "ci_high": 0.9999})) == "0.999 (0.996 to 1.000)"
 
 
 def test_auc_is_never_pooled_over_folds():

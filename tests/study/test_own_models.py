@@ -70,7 +70,10 @@ def test_their_settings_are_searched_like_ours():
         set(trials["state"]) == {"complete"}
         and trials["PCA.n_components"].isin([2, 5]).tolist() == (trials["selector"] == "PCA").tolist()
     )
-    assert trials["RandomForestClassifier.max_depth"].notna().equals(trials["head"] == "RandomForestClassifier")
+    assert (
+        trials["RandomForestClassifier.max_depth"].notna().tolist()
+        == (trials["head"] == "RandomForestClassifier").tolist()
+    )
 
 
 @pytest.mark.parametrize(

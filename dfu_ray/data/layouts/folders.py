@@ -1,6 +1,6 @@
 """Photographs in class folders, perhaps with train/ and test/ above them and patient folders below."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -19,20 +19,18 @@ _FEWEST_PATIENTS = 3
 
 def _masks(pictures: dict[Path, Folders]) -> list[Path]:
     """Files that are called masks, or lie in such a folder; and plain shapes that carry a picture's name."""
-    stems = defaultdict(list)
-    for file in pictures:
-        stems[tuple(names.words_of(file.stem))].append(file)
+    stems = Counter((file.parent, *names.words_of(file.stem)) for file in pictures)
     in_mask_folder = {path: any(map(names.is_mask_folder, path)) for path in set(pictures.values())}
 
     def is_mask(file: Path) -> bool:
-        words = tuple(names.words_of(file.stem))
-        if names.is_mask_name(file.stem) or in_mask_folder[pictures[file]]:
-            return True
-        partners = (other for end in range(len(words)) for other in stems.get(words[: end + 1], ()))
-        lossless = file.suffix.lower() not in (".jpg", ".jpeg")
-        return lossless and any(one != file and one.parent == file.parent for one in partners) and is_flat(file)
+        own = file.parent, *names.words_of(file.stem)
+        # Someone's initials may be GT, so such a word counts only beside a photograph's name, or on plain shapes.
+        if (unmarked := (file.parent, *names.without_mask_words(file.stem))) != own:
+            return unmarked in stems or is_flat(file)
+        has_partner = stems[own] > 1 or any(own[:end] in stems for end in range(2, len(own)))
+        return has_partner and file.suffix.lower() not in (".jpg", ".jpeg") and is_flat(file)
 
-    masks = list(filter(is_mask, pictures))
+    masks = [file for file, path in pictures.items() if in_mask_folder[path] or is_mask(file)]
     # If all are called so, the word means something else.
     return masks if len(masks) < len(pictures) else []
 
@@ -73,9 +71,8 @@ def _labels(source: Source, paths: list[Folders]) -> pd.DataFrame:
     part_of = [next((parts[folder] for folder in reversed(path) if folder in parts), None) for path in inner]
     rest = [tuple(one for one in path if one not in parts and not names.is_filler(one)) for path in inner]
     rest = _unwrapped(rest)[1]
-    strays = sorted({path[0] for path, part in zip(inner, part_of, strict=True) if path and not part})
-    if any(part_of) and strays:
-        # Parts lie beside other folders, so those are no classes either.
+    if any(path and path[0] in parts for path in inner):
+        # A folder that lies beside a part is no class either.
         rest = [path if part else () for path, part in zip(rest, part_of, strict=True)]
     hint = _folders_of_classes(source, {path for path in paths if len(path) > depth + 1})
     if hint:

@@ -31,6 +31,16 @@ def _names(cells: pd.Series | None, count: int) -> list[str]:
     return cells.where(~cells.duplicated(keep=False), cells + " #" + numbers).tolist()
 
 
+def _named(source: Source, samples: pd.DataFrame, ids: pd.Series | None, are_subjects: bool) -> pd.DataFrame:
+    """Names that repeat are patients', unless a column says outright who the patients are."""
+    if ids is not None and (are_subjects or ids.dropna().duplicated().any()):
+        if "patient" not in samples:
+            samples = samples.assign(patient=ids, patient_from=f"the column {ids.name}")
+        elif source.roles["group_column"].casefold() == "group" and not source.reading.group_column:
+            samples = samples.assign(**{"alias name": ids})
+    return samples.assign(sample=_names(samples.get("patient") if ids is None and are_subjects else ids, len(samples)))
+
+
 def _is_matrix(file: Path) -> bool:
     return file.suffix.lower() in matrices.SUFFIXES or is_image(file)
 
@@ -120,16 +130,7 @@ def read(source: Source) -> Dataset | None:
         if "label" not in samples and not source.schema and (labels := one_hot_labels(sheet, sheet.left())) is not None:
             samples["label"] = labels
         return Dataset("photographs", "manifest", samples.join(photographs(source, sheet, name)), covariates=covariates)
-    ids = tidy_codes(sheet[name]) if name else samples.get("patient") if feet else None
-    if ids is not None and name and (feet or ids.dropna().duplicated().any()):
-        # A name that repeats is a patient's, whatever else the sheet says.
-        found = {"alias name": ids} if "patient" in samples else {"patient": ids, "patient_from": f"the column {name}"}
-        samples = (
-            samples.assign(**found)
-            if "patient" not in samples or source.roles.get("group_column", "").casefold() == "group"
-            else samples
-        )
-    samples["sample"] = _names(ids, len(sheet))
+    samples = _named(source, samples, tidy_codes(sheet[name]) if name else None, bool(feet))
     if not feet:
         return _table(source, sheet, samples)
     samples["item"] = _thermograms(source, sheet, feet)
