@@ -15,10 +15,7 @@ from typing import Any
 import ray
 import ray.train
 from ray.train.collective import broadcast_from_rank_zero
-from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
-from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
-from ray.train.v2._internal.execution.callback import ControllerCallback, WorkerGroupCallback
-from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
+from ray.train.v2._internal.execution.callback import ControllerCallback
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from dfu_ray.engine.capacity import WorkerPool
@@ -91,40 +88,6 @@ class _Introduce(ControllerCallback):
         self.broker.introduce.remote(ray.get_runtime_context().current_actor)
 
 
-class _NoDatasets(WorkerGroupCallback):
-    def before_init_train_context(self, workers: list[Any]) -> dict[str, list[None]]:
-        return {"dataset_shard_provider": [None] * len(workers)}
-
-
-class _NoAutoscaler(FixedScalingPolicy):
-    def _ask_nobody(self, *context: Any) -> None:
-        pass
-
-    after_controller_start = _maybe_send_resource_request = _ask_nobody
-
-
-class _Trainer(DataParallelTrainer):
-    """Without Ray Data's manager, a process that the workers would wait for and never use.
-
-    Nor does an embedded Ray need the process that frees a dead driver's placement group: it ends with its driver.
-    And it has no autoscaler to ask for machines.
-    """
-
-    embedded = False
-
-    def _initialize_and_run_controller(self, **parts: Any) -> Any:
-        own = {"scaling_policy": _NoAutoscaler(self.scaling_config)} if self.embedded else {}
-        return super()._initialize_and_run_controller(**parts | own)
-
-    def _create_default_callbacks(self) -> list[Any]:
-        callbacks = super()._create_default_callbacks()
-        return [
-            _NoDatasets() if isinstance(one, DatasetsCallback) else one
-            for one in callbacks
-            if not (self.embedded and isinstance(one, PlacementGroupCleanerCallback))
-        ]
-
-
 def run_workers(broker: Any, pool: WorkerPool, embedded: bool, scratch: Path) -> None:
     """Keep the group going until `dismiss`.
 
@@ -138,7 +101,7 @@ def run_workers(broker: Any, pool: WorkerPool, embedded: bool, scratch: Path) ->
         resources_per_worker=pool.resources,
     )
     failures = ray.train.FailureConfig(max_failures=_MOST_RESTARTS)
-    trainer = _Trainer(
+    trainer = DataParallelTrainer(
         _worker,
         train_loop_config={"broker": broker, "threads": pool.threads},
         scaling_config=scaling,
@@ -146,7 +109,6 @@ def run_workers(broker: Any, pool: WorkerPool, embedded: bool, scratch: Path) ->
             "workers", storage_path=str(scratch), failure_config=failures, callbacks=[_Introduce(broker)]
         ),
     )
-    trainer.embedded = embedded
     trainer.fit()
 
 

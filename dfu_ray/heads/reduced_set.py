@@ -78,5 +78,5 @@ def reduced_set(
     kept = points.detach()[~intruding(points)].numpy()
     stored = ((kept if len(kept) else x.mean(axis=0, keepdims=True)) @ basis.T).astype(np.float32)
     final = torch.tensor(stored).double()
-    target = kernel(final, torch.tensor(vectors)) @ torch.tensor(weights)
+    target = kernel(final, torch.tensor(vectors).double()) @ torch.tensor(weights).double()
     return stored, _projection(kernel(final, final), target, _LAST_RIDGE).numpy()

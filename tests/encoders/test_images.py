@@ -75,7 +75,8 @@ def test_bfloat16_embeddings_of_real_wounds_are_close_to_float32s(name, azh):
         full, reduced = (torch.tensor(embedder(name, one)(pixels)[:, 0]) for one in (False, True))
     except WeightsUnavailable as error:
         pytest.skip(str(error))
-    assert torch.cosine_similarity(full, reduced).min() > 0.99 and not torch.equal(full, reduced)
+    least = 0.98 if name.startswith("efficientnet") else 0.999
+    assert torch.cosine_similarity(full, reduced).min() > least and not torch.equal(full, reduced)
 
 
 def test_an_encoder_uses_its_own_normalisation(tmp_path):

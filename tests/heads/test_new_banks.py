@@ -79,7 +79,7 @@ def test_add_class_refuses_other_labels_and_loses_nothing():
     X, y = make_blobs(80, 4, centers=4, random_state=0)
     fitted = CKBClassifier(2, width=8, epochs=1).fit(X[y < 2], y[y < 2])
     before = fitted.logits(X)
-    for rows, message in ((y < 2, "holds 0"), (y < 4, "holds 2"), (y == 2, "rows of the known")):
+    for rows, message in ((y < 2, "holds 0"), (y < 4, "holds 2"), (y == 2, "samples of the known")):
         with pytest.raises(ValueError, match=message):
             fitted.add_class(X[rows], y[rows])
     assert np.array_equal(fitted.logits(X), before)
