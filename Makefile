@@ -14,7 +14,8 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n logical --maxprocesses 4 --ignore tests/engine
+	$(BIN)/pytest -q tests/engine
 
 bench: $(READY)
 	$(BIN)/python benchmarks/run.py

@@ -63,6 +63,33 @@ def test_a_study_runs_twice_in_one_process_and_inside_a_notebooks_event_loop(tmp
     assert all(os.environ.get(name) == environment.get(name) for name in ("HOME", "RAY_AUTH_TOKEN", "RAY_AUTH_MODE"))
 
 
+@pytest.mark.usefixtures("without_figures")
+def test_ray_heeds_the_private_hooks(tmp_path, monkeypatch):
+    from ray._private import ray_constants, services
+
+    from dfu_ray.engine import tuning, workers
+
+    # As in a program that imported Ray first.
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
+    monkeypatch.setattr(services, "node_ip_address_from_perspective", lambda *_: pytest.fail("Ray left loopback"))
+    seen, run_trials, dismiss = {}, tuning.run_trials, workers.dismiss
+
+    def count_actors(proposals, scratch):
+        run_trials(proposals, scratch)
+        seen["actors replaced"] = len(proposals.actors) > proposals.at_once
+
+    def watch_controller(broker, fitting):
+        dismiss(broker, fitting)
+        seen["controller left running"] = fitting.is_alive()
+
+    monkeypatch.setattr(tuning, "run_trials", count_actors)
+    monkeypatch.setattr(workers, "dismiss", watch_controller)
+    space = {"head": "mlp", "mlp.width": 64, "mlp.lr": {"low": 1e-4, "high": 1e-2, "log": True}}
+    table = table_file(tmp_path / "t.csv")
+    Study(data=table, out=tmp_path / "run", rows={}, folds=2, trials=12, round_size=3, space=space).run()
+    assert seen == {"actors replaced": False, "controller left running": False}
+
+
 @pytest.mark.parametrize(("gpus", "per_gpu", "expected"), [(2, 1, ["0", "1"]), (1, 2, ["0", "0"])])
 def test_workers_are_placed_on_rays_logical_gpus(monkeypatch, gpus, per_gpu, expected):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

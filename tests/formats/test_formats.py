@@ -1,4 +1,7 @@
-"""Runs and models as released versions stored them, on synthetic data. Never make these archives again."""
+"""Runs and models as released versions stored them, on synthetic data. Never make these archives again.
+
+An archive is named after its model format.
+"""
 
 import shutil
 from pathlib import Path
@@ -14,6 +17,10 @@ RUNS = [
     (1, "thermograms", "feet/manifest.csv"),
     (2, "thermograms", "feet/manifest.csv"),
     (2, "photographs", "photos"),
+    # `:deep` on a transformer without a class token, and covariates with categories, yes or no, and gaps.
+    ("2-covariates", "covariates", "photos/manifest.csv"),
+    *((3, name, "table.csv") for name in ("svm", "boosting", "outside")),
+    (3, "covariates", "photos/manifest.csv"),
 ]
 
 
@@ -22,10 +29,12 @@ RUNS = [
 def test_a_stored_run_opens_whole(version, name, data, tmp_path, monkeypatch):
     monkeypatch.setattr("dfu_ray.hardware.has_bfloat16", lambda device: False)
     shutil.unpack_archive(Path(__file__).with_name(f"format-{version}.zip"), tmp_path)
-    run, slack = tmp_path / name, 1e-3 if name == "photographs" else 1e-8
+    run, slack = tmp_path / name, 1e-3 if data.startswith("photos") else 1e-8
     predicted, expected = Model.load(run).predict(tmp_path / data), pd.read_csv(run / "expected.csv")
     pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, atol=slack)
     # Intervals are worked out anew from the stored predictions.
     stored, drawn = pd.read_csv(run / "tables" / "comparison.csv"), redraw(run)[""].comparison
     pd.testing.assert_frame_equal(drawn.iloc[:, :4], stored.iloc[:, :4], check_dtype=False)
     assert (drawn["ci_low"] < drawn["ci_high"]).all()
+    redraw(run, anonymous=True)
+    assert not [one for one in expected["sample"] if str(one) in (run / "report.html").read_text()]
