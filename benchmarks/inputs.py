@@ -28,18 +28,20 @@ def make(folder: Path, photos: Path, thermograms: Path) -> None:
     from dfu_ray.data.cohort import load_cohort
     from dfu_ray.data.folds import outer_folds, splits_of
     from dfu_ray.data.schema import Schema
-    from dfu_ray.encoders.encoding import encode, picture_encoders
+    from dfu_ray.encoders.encoding import Encoding, encode, picture_encoders
     from dfu_ray.fitting.catalogue import Catalogue
     from dfu_ray.fitting.pipeline import oversampler
     from dfu_ray.selectors.correlation import CorrelationSelector
     from dfu_ray.spec import StudySpec, values_of
+    from dfu_ray.store.records import Records
     from dfu_ray.study.plan import Request, make_plan
 
     ready = load_cohort(StudySpec(data=(photos,), classes=CLASSES))
     data = ready.data
     catalogue, schema = Catalogue(StudySpec()), Schema(kind="thermograms")
     plan = make_plan(Request(StudySpec(), data, catalogue, gpu=False))
-    search, embedded = plan.searches["searched"], encode(data, picture_encoders(plan.parts(catalogue)))
+    search, cached = plan.searches["searched"], Encoding(records=Records(folder / "store"))
+    embedded = encode(data, picture_encoders(plan.parts(catalogue)), cached)
     embeddings: dict[str, Any] = {
         str(name): catalogue.encoders[name].features(data, schema, embedded).values
         for name in values_of(search.space["encoder"])
