@@ -51,7 +51,8 @@ def pictures(folder: Path, count: int) -> None:
     picture = _texture(rng)
     for index in range(count):
         cropped = index % _CROPPED_EVERY == 1
-        picture = picture.crop((*rng.integers(10, 50, 2), *rng.integers(200, 246, 2))) if cropped else _texture(rng)
+        left, top, right, bottom = rng.integers((10, 10, 200, 200), (50, 50, 246, 246)).tolist()
+        picture = picture.crop((left, top, right, bottom)) if cropped else _texture(rng)
         letters = "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz"), 12))
         names.append(f"{('control', 'ulcer')[index // 2 % 2]}/{letters}.jpg")
         (root / names[-1]).parent.mkdir(parents=True, exist_ok=True)

@@ -51,7 +51,7 @@ def _swallows_lines(row: list[str], delimiter: str, width: int) -> bool:
 
 def text_rows(path: Path) -> Rows:
     text = read_text(path)
-    limits.within(max(text.count("\n"), text.count("\r")), limits.ROWS + HEAD, "lines", path)
+    limits.within(max(text.count("\n"), text.count("\r")) - 1, limits.ROWS, "lines below its first", path)
     head = text[:_HEAD_CHARACTERS].splitlines()[:HEAD]
     delimiter = delimiter_of(head)
     limits.within(text.count(delimiter), limits.CELLS, "cells", path)
@@ -80,7 +80,7 @@ def _as_text(cell: Any) -> str:
 def _worksheet_rows(book: CalamineWorkbook, name: str, path: Path) -> Rows:
     sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
     limits.within(sheet.width, limits.COLUMNS, "columns", path)
-    limits.within(sheet.height, limits.ROWS + HEAD, "lines", path)
+    limits.within(sheet.height - 1, limits.ROWS, "lines below its first", path)
     limits.within(sheet.height * sheet.width, limits.CELLS, "cells", path)
     top, left = sheet.start or (0, 0)
     rows = {line: list(map(_as_text, row)) for line, row in enumerate(sheet.to_python(), top + 1)}

@@ -201,8 +201,8 @@ def test_a_damaged_workbook_or_a_huge_cell_is_named(tmp_path):
 
 
 def test_too_many_lines_are_refused_whatever_ends_them(tmp_path):
-    (tmp_path / "t.csv").write_bytes(b"a,1\r" * 1_100_000)
-    assert "1,100,000 lines; the limit is" in call("check", "t.csv", code=1)
+    (tmp_path / "t.csv").write_bytes(b"a,1\r" * 1_000_002)
+    assert "1,000,001 lines below its first; the limit is 1,000,000." in call("check", "t.csv", code=1)
 
 
 def test_a_line_of_totals_is_no_sample(tmp_path):
