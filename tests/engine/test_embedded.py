@@ -73,21 +73,27 @@ def test_ray_heeds_the_private_hooks(tmp_path, monkeypatch):
     monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
     monkeypatch.setattr(services, "node_ip_address_from_perspective", lambda *_: pytest.fail("Ray left loopback"))
     seen, run_trials, dismiss = {}, tuning.run_trials, workers.dismiss
+    room, on_trial_result = [], tuning._Pruning.on_trial_result
+
+    def note_room(self, tune_controller, trial, result):
+        room.append(sum(tune_controller._actor_cache._max_num_objects.values()))
+        return on_trial_result(self, tune_controller, trial, result)
 
     def count_actors(proposals, scratch):
         run_trials(proposals, scratch)
-        seen["actors replaced"] = len(proposals.actors) > proposals.at_once
+        seen["actors let go"] = len(proposals.actors) > proposals.at_once or min(room) < proposals.at_once
 
     def watch_controller(broker, fitting):
         dismiss(broker, fitting)
         seen["controller left running"] = fitting.is_alive()
 
+    monkeypatch.setattr(tuning._Pruning, "on_trial_result", note_room)
     monkeypatch.setattr(tuning, "run_trials", count_actors)
     monkeypatch.setattr(workers, "dismiss", watch_controller)
     space = {"head": "mlp", "mlp.width": 64, "mlp.lr": {"low": 1e-4, "high": 1e-2, "log": True}}
     table = table_file(tmp_path / "t.csv")
     Study(data=table, out=tmp_path / "run", rows={}, folds=2, trials=12, round_size=3, space=space).run()
-    assert seen == {"actors replaced": False, "controller left running": False}
+    assert seen == {"actors let go": False, "controller left running": False}
 
 
 @pytest.mark.parametrize(("gpus", "per_gpu", "expected"), [(2, 1, ["0", "1"]), (1, 2, ["0", "0"])])
