@@ -10,6 +10,7 @@ from dfu_ray.errors import InputError, unknown
 from dfu_ray.registry import DEFAULT_PRESET, HEADS, PRESETS, SELECTORS
 
 SEARCHED = "searched"
+SEARCHED_CKB = "searched CKB"
 MAJORITY = "majority class"
 
 Value = bool | int | float | str | None
@@ -216,10 +217,11 @@ class StudySpec(Reading):
     baseline: str | None = None
     space: Space | None = None
     trials: int = Field(default=24, ge=0, le=100_000)
+    minutes: float | None = Field(default=None, gt=0)
     ensemble: int = Field(default=4, ge=1)
     round_size: int = Field(default=6, ge=1)
     folds: int = Field(default=5, ge=2)
-    inner_folds: int = Field(default=3, ge=2)
+    inner_folds: int | None = Field(default=None, ge=2)
     seed: int = Field(default=0, ge=0, lt=2**31)
     sensitivity: Share | None = None
     prevalence: float | None = Field(default=None, gt=0, lt=1)
@@ -258,7 +260,7 @@ class StudySpec(Reading):
             if preset != self.preset and getattr(self, name) != StudySpec.model_fields[name].default:
                 raise InputError(f'The setting {name} belongs to the preset "{preset}".')
         for name in self.rows or ():
-            if name in (SEARCHED, MAJORITY) or "leaky" in name:
+            if name in (SEARCHED, SEARCHED_CKB, MAJORITY) or "leaky" in name:
                 raise InputError(f"The row name {name!r} is reserved. Choose another.")
         return self
 

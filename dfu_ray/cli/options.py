@@ -43,6 +43,7 @@ STUDY: Flags = {
     "data": (list[Path], "A folder, manifest or table; give it twice to pool. Without it: a synthetic demo."),
     "out": (Path, "The run folder (runs/NAME)."),
     "trials": (int, "Trials in each search; 0 leaves the search out."),
+    "minutes": (float, "End the search after the round in which this many minutes have passed."),
     "round_size": (int, "Trials that a search proposes at once (6). Raise it for many workers."),
     "ensemble": (int, "The most trials that the searched row averages (4); 1 takes the single best."),
     "encoders": (str, "timm or hf-hub: models, as M,N. M=PATH takes M's weights from a checkpoint."),

@@ -1,7 +1,7 @@
 """Grouped, stratified folds, outer and inner."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,18 +15,32 @@ from dfu_ray.store.files import digest
 _ATTEMPTS = 20
 # Up to here the groups are balanced one by one, which takes 0.1 ms for each.
 _MANY_GROUPS = 2000
+# With fewer outer folds, too little is left without two of them. With more, the pairs outnumber inner folds of their
+# own.
+_SHARED_FOLDS = range(4, 8)
+_INNER_FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The samples to fit on, and those held out."""
+    """The samples to fit on, and those to score. Those `aside` are another split's to score, from the same fits."""
 
     train: np.ndarray
     test: np.ndarray
+    aside: np.ndarray = field(default_factory=lambda: np.arange(0))
+
+    @cached_property
+    def held_out(self) -> np.ndarray:
+        return np.union1d(self.test, self.aside) if len(self.aside) else self.test
+
+    @cached_property
+    def is_scored(self) -> np.ndarray:
+        """For each of the samples that are `held_out`."""
+        return np.isin(self.held_out, self.test)
 
     @cached_property
     def key(self) -> str:
-        return digest(self.train, self.test)
+        return digest(self.train, self.held_out)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,17 +144,34 @@ def splits_of(folds: np.ndarray, samples: np.ndarray | None = None) -> list[Spli
     return [Split(samples[folds != fold], samples[folds == fold]) for fold in np.unique(folds)]
 
 
-def outer_folds(y: np.ndarray, groups: np.ndarray, folds: np.ndarray, inner_count: int, seed: int) -> list[OuterFold]:
-    """Each fold in turn held out, and then all the data."""
-    outers = {f"fold {number}": split for number, split in enumerate(splits_of(folds), 1)}
-    outers["all data"] = Split(np.arange(len(y)), np.arange(0))
-    nested = []
-    for name, outer in outers.items():
-        samples = outer.train
-        count = min(inner_count, int(_groups_per_class(y[samples], groups[samples]).min()))
-        if count < 2:
-            raise InputError(f"Outside {name}, a class has one group only, too few for inner folds. Add data.")
-        nested.append(
-            OuterFold(name, outer, splits_of(assign_folds(y[samples], groups[samples], count, seed), samples))
-        )
-    return nested
+def _from_other_folds(outers: list[Split], own: int) -> list[Split]:
+    """The fit without two folds serves the search of each. As in a tournament, most folds meet at the same step."""
+    others = sorted(set(range(len(outers))) - {own}, key=lambda other: (own + other - 1) % len(outers))
+    return [
+        Split(np.intersect1d(outers[own].train, outers[other].train), outers[other].test, outers[own].test)
+        for other in others
+    ]
+
+
+def _own_inner(name: str, samples: np.ndarray, y: np.ndarray, groups: np.ndarray, most: int, seed: int) -> list[Split]:
+    count = min(most, int(_groups_per_class(y[samples], groups[samples]).min()))
+    if count < 2:
+        raise InputError(f"Outside {name}, a class has one group only, too few for inner folds. Add data.")
+    return splits_of(assign_folds(y[samples], groups[samples], count, seed), samples)
+
+
+def outer_folds(
+    y: np.ndarray, groups: np.ndarray, folds: np.ndarray, inner_count: int | None, seed: int
+) -> list[OuterFold]:
+    """Each fold in turn held out, and then all the data. Without `inner_count`, the other folds are the inner ones."""
+    outers = splits_of(folds)
+    names = [*(f"fold {number}" for number in range(1, len(outers) + 1)), "all data"]
+    splits = [*outers, Split(np.arange(len(y)), np.arange(0))]
+    if inner_count is None and len(outers) in _SHARED_FOLDS:
+        inner = [*(_from_other_folds(outers, own) for own in range(len(outers))), outers]
+    else:
+        most = inner_count or _INNER_FOLDS
+        inner = [
+            _own_inner(name, split.train, y, groups, most, seed) for name, split in zip(names, splits, strict=True)
+        ]
+    return list(map(OuterFold, names, splits, inner))

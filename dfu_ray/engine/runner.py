@@ -63,11 +63,18 @@ class Runner:
             return self.engine.spawn(self.settle(work))
         return future
 
+    def counting(self, done: Callable[[], None]) -> Callable[[Callable[[], T]], Future[T]]:
+        """A `begin` that calls `done` as each piece of work ends."""
+
+        def begin(work: Callable[[], T]) -> Future[T]:
+            (future := self.begin(work)).add_done_callback(lambda _: done())
+            return future
+
+        return begin
+
     def map(self, work: Callable[[T], R], items: Sequence[T], done: Callable[[], None] = lambda: None) -> list[R]:
-        """`work` for all the items side by side. `done` is called as each ends."""
-        futures = [self.begin(partial(work, item)) for item in items]
-        for future in futures:
-            future.add_done_callback(lambda _: done())
+        """`work` for all the items side by side."""
+        futures = [self.counting(done)(partial(work, item)) for item in items]
         return [self.engine.wait(future) for future in futures]
 
     def run_all(self, jobs: Sequence[Job], done: Callable[[int, Record], None]) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from dfu_ray.data.folds import OuterFold, Split
 from dfu_ray.encoders.features import Features
@@ -20,6 +21,8 @@ from dfu_ray.jobs import Job, each
 from dfu_ray.registry import CONSENSUS_OF
 from dfu_ray.selectors.consensus import consensus_scores
 from dfu_ray.spec import Recipe
+from dfu_ray.stats.influence import Design
+from dfu_ray.stats.intervals import LEVEL
 from dfu_ray.store.records import Record
 
 # A smaller fall in log-loss is not worth another member of an ensemble.
@@ -64,6 +67,7 @@ class CrossValidation:
     #: By the label of an encoder, or of a trunk.
     features: Callable[[Any], Features]
     y: np.ndarray
+    groups: np.ndarray
     catalogue: Catalogue
     seed: int
     positive: int | None = None
@@ -152,9 +156,13 @@ class CrossValidation:
         )
         return self.fetch(stage.job(features))
 
+    def logits(self, recipe: Recipe, split: Split) -> np.ndarray:
+        """Of the samples that the split scores."""
+        return self.fit(recipe, split).arrays["logits"][split.is_scored]
+
     def _held_out(self, recipe: Recipe, splits: Sequence[Split]) -> tuple[Calibration, np.ndarray, np.ndarray]:
         """The calibration that the splits' held-out samples give, their logits, and their classes."""
-        logits = np.vstack([fit.arrays["logits"] for fit in each(lambda split: self.fit(recipe, split), splits)])
+        logits = np.vstack(each(lambda split: self.logits(recipe, split), splits))
         y = self.y[np.concatenate([split.test for split in splits])]
         return calibrate(logits, y, recipe.calibration != "temperature"), logits, y
 
@@ -176,6 +184,15 @@ class CrossValidation:
             total, best = total + left.pop(at), score
             chosen.append(recipes[at])
         return chosen
+
+    def beats(self, recipes: Sequence[Recipe], start: Recipe, splits: Sequence[Split], tried: int) -> bool:
+        """Whether their mean has a lower log-loss than `start`, by more than the luckiest of `tried` would have."""
+        samples = np.concatenate([split.test for split in splits])
+        held_out = (self._held_out(recipe, splits) for recipe in (start, *recipes))
+        first, *others = (calibration(logits)[np.arange(len(y)), y].clip(1e-15) for calibration, logits, y in held_out)
+        gains = np.log(np.mean(others, axis=0) / first)
+        error = np.sqrt(Design(self.groups[samples]).of_mean(gains).variance)
+        return bool(gains.mean() > ndtri(1 - (1 - LEVEL) / tried) * error)
 
     def outcome(self, recipes: Sequence[Recipe], fold: OuterFold) -> Outcome:
         fits = each(lambda recipe: each(lambda split: self.fit(recipe, split), [fold.split, *fold.inner])[0], recipes)

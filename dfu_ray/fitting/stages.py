@@ -84,8 +84,8 @@ class Rank(Stage):
                 raise ValueError("the selector kept no feature")
             return Record({"kept": kept})
         arrays = selector.ranking()
-        if hasattr(selector, "sparse_predict") and len(self.split.test):
-            held_out = prepare(self._part(x, self.split.test), preparation(steps))
+        if hasattr(selector, "sparse_predict") and len(self.split.held_out):
+            held_out = prepare(self._part(x, self.split.held_out), preparation(steps))
             arrays |= {"kept": selector.get_support(), "predicted": selector.sparse_predict(held_out)}
         return Record(_checked(arrays, selector))
 
@@ -112,8 +112,8 @@ class Fit(Stage):
         steps = pipeline(head, self.y, scale=self.scale, balance=self.smote, seed=self.seed, transformer=transformer)
         steps.fit(training := self._part(x, self.split.train), self.y)
         predictor = Predictor(head, preparation(steps), steps["transform"].transformer_ if self.transformer else None)
-        if len(self.split.test):
-            return Record(_checked({"logits": predictor.logits(self._part(x, self.split.test))}, head))
+        if len(self.split.held_out):
+            return Record(_checked({"logits": predictor.logits(self._part(x, self.split.held_out))}, head))
         head.forget_samples(predictor.inputs(training))
         try:
             whole = predictor.record()

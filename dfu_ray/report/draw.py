@@ -13,6 +13,7 @@ from dfu_ray.report.added import add_row
 from dfu_ray.report.card import model_card
 from dfu_ray.report.covariate_tables import covariate_tables
 from dfu_ray.report.data_tables import data_tables
+from dfu_ray.report.effects import effect_figures, effect_tables
 from dfu_ray.report.figures import canvas
 from dfu_ray.report.figures.feet import feet_figures
 from dfu_ray.report.figures.gallery import gallery_figure
@@ -47,6 +48,7 @@ def _sections(view: View) -> list[Section]:
     tests = [common.tests_table(view)] if len(view.tests) else []
     return [
         Section("Comparison", [], [comparison_figure(view)], [common.comparison_table(view), *tests]),
+        Section("What to use", [], list(effect_figures(view)), effect_tables(view)),
         Section("The test part", tables=_test_tables(view)),
         *(resolve_name(own)(view) if own else []),
         Section(

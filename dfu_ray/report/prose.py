@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from dfu_ray.account import Finding
 from dfu_ray.report.cells import NAMES, number, p_value, span
+from dfu_ray.report.effects import effect_sentences
 from dfu_ray.report.view import MAIN_METRIC, View
 from dfu_ray.spec import MAJORITY, SEARCHED
 from dfu_ray.stats.comparison import paired_tests
@@ -43,11 +44,12 @@ def answer(view: View) -> list[str]:
         sentences.append("No model was exported, since no row could be stored.")
     elif len(view.rows("model")) > 1:
         own = "" if exported == best else f", with {_METRIC} {figure_of(view, exported, MAIN_METRIC)}"
+        how = "without looking at these scores" if exported.startswith(SEARCHED) else "by its log-loss on this data"
         sentences.append(
             f"The best of {len(view.rows('model'))} rows is partly the luckiest. The exported model was chosen "
-            f"without looking at these scores: it is {exported}{own}."
+            f"{how}: it is {exported}{own}."
         )
-    return sentences
+    return [*sentences, *effect_sentences(view)]
 
 
 def _covariate_findings(view: View) -> Iterator[Finding]:
@@ -101,11 +103,11 @@ def _search_methods(view: View) -> str:
     most = settings.ensemble
     winner = f"the mean of up to {most} trials, picked one by one for that log-loss," if most > 1 else "the winner"
     return (
-        f"For the row {SEARCHED}, Ray Tune ran {settings.trials} trials of Optuna's TPE sampler inside each outer "
+        f"For the row {SEARCHED}, Ray Tune ran {trials['trial'].max()} trials of Optuna's TPE sampler "
+        "inside each outer "
         f"training set, and as many on all the data ({states}), in rounds of {settings.round_size}. They varied "
-        f"{', '.join(varied) or 'nothing'}, minimised the calibrated inner log-loss, and were pruned fold by "
-        "fold at the "
-        f"median of earlier rounds. Each outer fold was scored by {winner} of the search that never saw it."
+        f"{', '.join(varied) or 'nothing'}, minimised the calibrated inner log-loss, and were pruned fold by fold "
+        f"against earlier rounds. Each outer fold was scored by {winner} of the search that never saw it."
     )
 
 

@@ -51,7 +51,9 @@ class View:
 
     @property
     def trials(self) -> pd.DataFrame:
-        return self.results.tables.get("trials", pd.DataFrame(columns=_TRIAL_COLUMNS))
+        """Only complete trials have a `score`. Earlier runs also stored the pruned ones', over fewer folds."""
+        trials = self.results.tables.get("trials", pd.DataFrame(columns=_TRIAL_COLUMNS))
+        return trials.assign(score=trials["score"].where(trials["state"] == "complete"))
 
     @property
     def folds(self) -> pd.DataFrame:

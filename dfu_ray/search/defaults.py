@@ -4,6 +4,7 @@ from typing import Any
 
 from dfu_ray.data.dataset import Dataset, Kind
 from dfu_ray.encoders.plain import USUAL
+from dfu_ray.spec import Space
 
 _BASE, _SMALL = "vit_base_patch14_dinov2.lvd142m", "vit_small_patch14_dinov2.lvd142m"
 ON_CPU = [_SMALL, "efficientnet_b0.ra_in1k", "resnet18.a1_in1k"]
@@ -16,6 +17,8 @@ ON_GPU = [
 ]
 STRONG_ON_CPU = f"{_BASE}:deep+{_SMALL}:deep:turned"
 STRONG_ON_GPU = f"{_BASE}:deep:turned+{_SMALL}:deep:turned"
+# CKB has learnt what it will after some forty steps, however many epochs those make.
+_CKB_SAMPLES_SEEN = 3300
 
 
 def default_encoders(data: Dataset, gpu: bool) -> list[str]:
@@ -35,10 +38,25 @@ def known_settings(kind: Kind) -> dict[str, Any]:
     wide = kind == "photographs"
     return {
         "selector": "none",
+        "threshold": 0.9,
         "smote": False,
         "ckb.bank_size": 64,
         "ckb.pooling": "mean",
         "logistic.C": 0.003 if wide else 0.1,
         "svm.C": 4.0 if wide else 1.0,
         "svm.relative_gamma": 0.5 if wide else 1.0,
+    }
+
+
+def shared_grids(data: Dataset) -> Space:
+    """What every preset searches. On grids, the folds' searches often suggest one recipe, and then share its fits."""
+    return {
+        "threshold": [0.5, 0.7, 0.9, 0.99],
+        "smote": [False, True],
+        "ckb.bank_size": [1, 8, 64, 256],
+        "ckb.pooling": ["mean", "logmeanexp"],
+        "ckb.epochs": min(max(round(_CKB_SAMPLES_SEEN / len(data)), 2), 20),
+        "svm.C": [0.25, 1.0, 4.0, 16.0],
+        "svm.relative_gamma": [0.125, 0.25, 0.5, 1.0, 2.0],
+        "logistic.C": [0.001, 0.003, 0.01, 0.1, 1.0],
     }

@@ -6,8 +6,8 @@ from typing import Any
 from dfu_ray.errors import InputError, unknown
 from dfu_ray.fitting.catalogue import Catalogue
 from dfu_ray.registry import registered_name
-from dfu_ray.search.space import allows, estimators_of, in_drawing_order
-from dfu_ray.spec import Range, Recipe, Space, values_of
+from dfu_ray.search.space import allows, choices_of, estimators_of, in_drawing_order
+from dfu_ray.spec import Range, Space, values_of
 
 Need = tuple[str, Callable[[Any], bool], str]
 _CURVED: Need = ("kernel", lambda kernel: kernel != "linear", "a kernel other than linear")
@@ -21,26 +21,22 @@ _NEEDS: dict[str, list[Need]] = {
 }
 
 
-def _choices(space: Space, name: str) -> list[Any]:
-    return values_of(space.get(name, Recipe.model_fields[name].default))
-
-
 def _lacks(name: str, space: Space, catalogue: Catalogue) -> Iterator[str]:
     """What the setting needs, and can never have."""
-    selectors = _choices(space, "selector")
-    if name.startswith("finetune_") and not any(_choices(space, "finetune")):
+    selectors = choices_of(space, "selector")
+    if name.startswith("finetune_") and not any(choices_of(space, "finetune")):
         yield "finetune above 0"
     if name in ("threshold", "top_k") and not any(map(catalogue.ranks, selectors)):
         yield "one of our selectors"
     if (
         name == "threshold"
-        and all(_choices(space, "top_k"))
+        and all(choices_of(space, "top_k"))
         and "correlation" not in selectors
         and not getattr(space["top_k"], "when", None)
     ):
         yield "top_k left out"
     owner, _, setting = name.rpartition(".")
-    if owner and owner not in estimators_of(_choices(space, "head"), selectors):
+    if owner and owner not in estimators_of(choices_of(space, "head"), selectors):
         yield f"{owner} as the head or the selector"
     elif owner:
         prototype = catalogue.prototype(owner)

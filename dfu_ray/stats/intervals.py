@@ -61,7 +61,7 @@ def predictive_interval(right: tuple[float, Interval], wrong: tuple[float, Inter
     return prior * least / (prior * least + 1 - prior), prior / (prior + (1 - prior) * most_inverse)
 
 
-def paired_test(differences: np.ndarray, influence: Influence) -> tuple[float, float, float]:
+def paired_test(differences: np.ndarray, influence: Influence, level: float = LEVEL) -> tuple[float, float, float]:
     """The interval of the mean of fold-by-fold differences, and the two-sided p that it is zero.
 
     Where the folds differ by more than their samples explain, the training is unsteady. That excess is added, with
@@ -72,7 +72,7 @@ def paired_test(differences: np.ndarray, influence: Influence) -> tuple[float, f
     excess = max((1 / folds + 1 / (folds - 1)) * differences.var(ddof=1) - sampling, 0)
     freedom = (sampling + excess) ** 2 / (sampling**2 * influence.grain + excess**2 / (folds - 1))
     error = np.sqrt(sampling + excess)
-    half = stdtrit(freedom, _UPPER) * error
+    half = stdtrit(freedom, (1 + level) / 2) * error
     return max(mean - half, -1), min(mean + half, 1), float(2 * stdtr(freedom, -abs(mean) / error))
 
 

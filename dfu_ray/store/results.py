@@ -23,6 +23,11 @@ def check_format(found: object, known: int, what: Path) -> None:
         raise InputError(f"{what} has format {found}, and this dfu-ray reads up to {known}. Upgrade dfu-ray.")
 
 
+def as_cell(value: Any) -> Any:
+    """A setting's value as a table can hold it."""
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
 class Settings(BaseModel, extra="allow"):
     """Those that the report speaks of. The others are kept for the record."""
 

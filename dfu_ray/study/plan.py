@@ -12,10 +12,13 @@ from dfu_ray.encoders.encoder import Part
 from dfu_ray.errors import InputError, unknown
 from dfu_ray.fitting.catalogue import Catalogue
 from dfu_ray.fitting.cross_validation import named_columns
-from dfu_ray.registry import PRESETS
-from dfu_ray.search.space import SearchPlan, extremes, first_trials
+from dfu_ray.registry import PRESETS, registered_name
+from dfu_ray.search.effects import QUESTIONS, Contrast, contrasts
+from dfu_ray.search.space import SearchPlan, choices_of, extremes
+from dfu_ray.search.starts import Origin
 from dfu_ray.search.unused import refuse_unused
 from dfu_ray.spec import MAJORITY, SEARCHED, Range, Recipe, Space, StudySpec, values_of
+from dfu_ray.store.results import as_cell
 from dfu_ray.study.run import Run
 
 
@@ -57,6 +60,8 @@ class Plan:
     #: The preset's own steps, after the rows are scored.
     extend: Callable[[Run], None] | None = None
     baseline: str = MAJORITY
+    #: The recipes that show each setting's effect.
+    contrasts: list[Contrast] = field(default_factory=list)
 
     def recipes(self) -> Iterator[Recipe]:
         yield from self.rows.values()
@@ -86,10 +91,6 @@ class Plan:
         return settings
 
 
-def as_cell(value: Any) -> Any:
-    return value if value is None or isinstance(value, str | int | float) else str(value)
-
-
 def with_covariates_named(row: str, uses_covariates: bool) -> str:
     return f"{row} with covariates" if uses_covariates and "covariates" not in row else row
 
@@ -106,17 +107,24 @@ def _own_rows(plan: Plan, request: Request) -> Plan:
     return replace(plan, rows=rows, unavailable={}, order=[])
 
 
-def _searches(plan: Plan, request: Request) -> dict[str, SearchPlan]:
-    spec, searches = request.spec, dict(plan.searches)
+def _with_searches(plan: Plan, request: Request) -> Plan:
+    spec, catalogue, searches, effects = request.spec, request.catalogue, dict(plan.searches), []
     if spec.space is not None:
-        searches[SEARCHED] = SearchPlan(own := request.catalogue.labelled_space(spec.space))
-        refuse_unused(own, request.catalogue, "the space")
+        searches[SEARCHED] = SearchPlan(own := catalogue.labelled_space(spec.space))
+        refuse_unused(own, catalogue, "the space")
     for name, search in searches.items():
         stronger = [] if spec.encoders or "finetune" in search.space else plan.stronger
         space: Space = {"encoder": [*stronger, *plan.encoders], **search.space}
-        starts = search.starts or first_trials(space, plan.known if name == SEARCHED else {})
-        searches[name] = replace(search, space=space, starts=starts)
-    return searches if spec.trials else {}
+        origin, heads = (
+            Origin.of(space, plan.known if name == SEARCHED else {}, plan.encoders[0]),
+            choices_of(space, "head"),
+        )
+        banks = [one for one in heads if name == SEARCHED and registered_name(catalogue.prototype(one)) == "ckb"]
+        starts = origin.starts([one for one in heads if one not in banks])
+        searches[name] = SearchPlan(space, starts, search.sampler, banks, origin.bank_starts(banks))
+        if name == SEARCHED:
+            effects = contrasts(origin, QUESTIONS if spec.space is None else list(space), catalogue)
+    return replace(plan, searches=searches, contrasts=effects) if spec.trials else replace(plan, searches={})
 
 
 def _check(plan: Plan, request: Request) -> None:
@@ -141,7 +149,7 @@ def make_plan(request: Request) -> Plan:
     """The preset's plan with the study's own rows and space, and an encoder for every recipe."""
     spec = request.spec
     plan: Plan = resolve_name(PRESETS[spec.preset].plan)(request)
-    plan = replace(plan if spec.rows is None else _own_rows(plan, request), searches=_searches(plan, request))
+    plan = _with_searches(plan if spec.rows is None else _own_rows(plan, request), request)
     baseline = spec.baseline or next(iter(plan.rows), MAJORITY)
     if (
         spec.baseline

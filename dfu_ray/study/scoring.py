@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +14,16 @@ from dfu_ray.errors import InputError
 from dfu_ray.fitting.calibration import Calibration
 from dfu_ray.fitting.cross_validation import Outcome
 from dfu_ray.jobs import JobFailed
-from dfu_ray.search.rounds import Search, Searches, Trial
-from dfu_ray.spec import MAJORITY, SEARCHED, Recipe, values_of
+from dfu_ray.search.effects import effects_table, measured
+from dfu_ray.spec import MAJORITY, SEARCHED, SEARCHED_CKB, Recipe, values_of
 from dfu_ray.store.records import Record
 from dfu_ray.store.results import Row
-from dfu_ray.study.plan import Plan, as_cell, with_covariates_named
+from dfu_ray.study.plan import Plan, with_covariates_named
 from dfu_ray.study.run import Run
+from dfu_ray.study.searching import search_all
+
+# A temperature is one number, which this many held-out samples settle.
+_FOR_A_TEMPERATURE = 30
 
 Scored = tuple[Outcome, pd.DataFrame]
 
@@ -50,38 +56,19 @@ def _score(run: Run, row: str, recipes: Sequence[Recipe], fold: OuterFold) -> Sc
 def _begin(
     run: Run, title: str, cases: Sequence[tuple[str, Sequence[Recipe], OuterFold]]
 ) -> dict[str, list[Future[Scored]]]:
-    advance = run.progress.bar(title, len(cases)) if cases else None
+    begin = run.runner.counting(run.progress.bar(title, len(cases))) if cases else run.runner.begin
     futures: dict[str, list[Future[Scored]]] = {}
     for case in cases:
-        future = run.runner.begin(partial(_score, run, *case))
-        future.add_done_callback(lambda _: advance and advance())
-        futures.setdefault(case[0], []).append(future)
+        futures.setdefault(case[0], []).append(begin(partial(_score, run, *case)))
     return futures
 
 
-def _line(trial: Trial) -> dict[str, object]:
-    return {name: as_cell(value) for name, value in trial.line().items()}
-
-
-def _search(run: Run, plan: Plan) -> list[Search]:
-    folds, settings = [*run.folds, run.whole], plan.searched_settings()
-    searches = [Search(row, one, fold, run.spec) for row, one in plan.searches.items() for fold in folds]
-    if not searches:
-        return []
-    advance = run.progress.bar("Search trials", len(searches) * run.spec.trials)
-    run.logs.declare(settings)
-
-    def ended(trial: Trial) -> None:
-        run.logs.trial(_line(trial), settings)
-        advance()
-
-    Searches(searches, run.cv, run.runner, ended).run()
-    trials = pd.DataFrame([_line(trial) for search in searches for trial in search.told], dtype=object)
-    trials = trials.reindex(
-        columns=list(dict.fromkeys([*trials.columns[: trials.columns.get_loc("reason") + 1], *settings]))
-    ).apply(lambda column: pd.array(column.tolist()))
-    run.add("trials", trials.astype({name: "string" for name in trials if trials[name].dtype == object}))
-    return searches
+def _calibrated_on(run: Run, recipe: Recipe, fold: OuterFold) -> OuterFold:
+    """With no more inner folds than a fixed row's calibration needs."""
+    if recipe.calibration != "temperature" or run.spec.sensitivity:
+        return fold
+    enough = np.searchsorted(np.cumsum([len(split.test) for split in fold.inner]), _FOR_A_TEMPERATURE) + 1
+    return replace(fold, inner=fold.inner[:enough])
 
 
 def _add_majority(run: Run) -> None:
@@ -95,7 +82,7 @@ def _add_majority(run: Run) -> None:
 
 
 def by_inner_score(run: Run, rows: dict[str, Recipe]) -> list[str]:
-    """The rows from best to worst on the inner folds of all the data. No outer score has a say."""
+    """The rows from best to worst by their log-loss on the inner folds of all the data."""
 
     def score(row: str) -> float:
         try:
@@ -108,7 +95,7 @@ def by_inner_score(run: Run, rows: dict[str, Recipe]) -> list[str]:
 
 def _row(run: Run, plan: Plan, name: str) -> tuple[str, Row]:
     catalogue, recipe = run.cv.catalogue, plan.rows.get(name)
-    space = recipe.flat() if recipe else plan.searches[name].space
+    space = recipe.flat() if recipe else plan.searches[SEARCHED if name == SEARCHED_CKB else name].space
     covariates = any(catalogue.encoders[one].uses_covariates for one in values_of(space["encoder"]))
     return with_covariates_named(name, covariates), Row(
         role="covariates" if covariates else "model",
@@ -140,21 +127,26 @@ def _final(run: Run, plan: Plan, winners: Sequence[Recipe]) -> tuple[str, Outcom
     return next(filter(None, (fitted(name, [models[name]]) for name in by_inner_score(run, models))), None)
 
 
+def _begin_effects(run: Run, plan: Plan) -> list[list[Future[Any]]]:
+    splits, total = [fold.split for fold in run.folds], sum(len(one.recipes) for one in plan.contrasts)
+    begin = run.runner.counting(run.progress.bar("Effects of the settings", total)) if total else run.runner.begin
+    return [[begin(partial(measured, run.cv, splits, recipe)) for _, recipe in one.recipes] for one in plan.contrasts]
+
+
 def score_rows(run: Run, plan: Plan) -> tuple[str, Outcome] | None:
     """Add every row's predictions. Returns the row that is exported, if any is, and its fit on all the data."""
-    futures = _begin(
-        run, "Fixed rows", [(row, [recipe], fold) for row, recipe in plan.rows.items() for fold in run.folds]
-    )
-    winners = [(search.row, search.best(run.cv), search.fold) for search in _search(run, plan)]
+    fixed = [(row, [one], _calibrated_on(run, one, fold)) for row, one in plan.rows.items() for fold in run.folds]
+    futures, effects, wait = _begin(run, "Fixed rows", fixed), _begin_effects(run, plan), run.runner.engine.wait
+    winners = search_all(run, plan)
     futures |= _begin(run, "Winners", [case for case in winners if case[2] is not run.whole])
-    if winners:
-        lines = [(row, fold.name, run.cv.catalogue.describe(*recipes)) for row, recipes, fold in winners]
-        run.add("winners", pd.DataFrame(lines, columns=["row", "search", "recipe"]))
     for name, pending in futures.items():
-        outcomes, curves = zip(*map(run.runner.engine.wait, pending), strict=True)
+        outcomes, curves = zip(*map(wait, pending), strict=True)
         run.add("curves", pd.concat(curves))
         run.add_row(*_row(run, plan, name), run.samples, run.folds, outcomes)
     _add_majority(run)
+    found = [(contrast, list(map(wait, pending))) for contrast, pending in zip(plan.contrasts, effects, strict=True)]
+    if len(table := effects_table(found)):
+        run.add("effects", table)
     return _final(
         run, plan, next((recipes for row, recipes, fold in winners if (row, fold) == (SEARCHED, run.whole)), [])
     )

@@ -159,6 +159,7 @@ class Task:
             runner.fetch,
             features,
             data.y,
+            data.groups,
             catalogue,
             spec.seed,
             positive,

@@ -4,7 +4,7 @@ from dfu_ray.encoders.encoder import Encoder
 from dfu_ray.encoders.encoding import picture_encoders
 from dfu_ray.encoders.weights import WeightsUnavailable
 from dfu_ray.errors import InputError
-from dfu_ray.papers.ckb.search import SPACE, papers_row
+from dfu_ray.papers.ckb.search import default_space, papers_row
 from dfu_ray.search.defaults import known_settings
 from dfu_ray.search.space import SearchPlan
 from dfu_ray.spec import SEARCHED
@@ -55,7 +55,7 @@ def plan(request: Request) -> Plan:
     return Plan(
         [encoder for name, encoder in encoders.items() if not reasons[name]],
         {row: papers_row(encoders[name], head, request) for row, (name, head) in sources.items() if not reasons[name]},
-        {SEARCHED: SearchPlan(SPACE)},
+        {SEARCHED: SearchPlan(default_space(request.data))},
         families={row: row.partition("-")[0] for row in sources},
         known=known_settings("photographs"),
         unavailable={row: reason for row, (name, _) in sources.items() if (reason := reasons[name])},

@@ -1,25 +1,22 @@
 """For each encoder the paper's MLP, its CKB and logistic regression; then the nested search."""
 
-from dfu_ray.search.defaults import default_encoders, known_settings, stronger_encoders
+from dfu_ray.data.dataset import Dataset
+from dfu_ray.search.defaults import default_encoders, known_settings, shared_grids, stronger_encoders
 from dfu_ray.search.space import SearchPlan
-from dfu_ray.spec import SEARCHED, Range, Recipe, Space
+from dfu_ray.spec import SEARCHED, Recipe, Space
 from dfu_ray.study.plan import Plan, Request
 
-SPACE: Space = {
-    "selector": ["none", "lasso", "forest", "concrete", "variational"],
-    "threshold": Range(0.5, 0.99),
-    "smote": [False, True],
-    "head": ["svm", "ckb", "logistic"],
-    "ckb.bank_size": Range(1, 128, log=True),
-    "ckb.pooling": ["mean", "logmeanexp"],
-    "ckb.temperature": Range(0.02, 0.5, log=True, when={"ckb.pooling": "logmeanexp"}),
-    "svm.C": Range(0.3, 30.0, log=True),
-    "svm.relative_gamma": Range(0.1, 2.0, log=True),
-    "svm.max_rows": 4000,
-    "logistic.C": Range(0.001, 1.0, log=True),
-    "concrete.max_steps": 400,
-    "variational.max_steps": 400,
-}
+
+def default_space(data: Dataset) -> Space:
+    return {
+        "selector": ["none", "lasso", "forest", "concrete", "variational"],
+        "head": ["svm", "ckb", "logistic"],
+        **shared_grids(data),
+        "svm.max_rows": 4000,
+        "forest.trees": 100,
+        "concrete.max_steps": 400,
+        "variational.max_steps": 400,
+    }
 
 
 def papers_row(encoder: str, head: str, request: Request) -> Recipe:
@@ -39,7 +36,7 @@ def plan(request: Request) -> Plan:
     return Plan(
         encoders,
         rows | request.covariate_rows(),
-        {SEARCHED: SearchPlan(SPACE)},
+        {SEARCHED: SearchPlan(default_space(data))},
         stronger=stronger_encoders(data, request.gpu),
         known=known_settings(data.kind),
     )

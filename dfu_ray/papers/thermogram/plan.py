@@ -4,7 +4,7 @@ from dfu_ray.errors import InputError
 from dfu_ray.papers.thermogram import printed as paper
 from dfu_ray.papers.thermogram.paper_order import add_paper_order
 from dfu_ray.papers.thermogram.rankings import PREPARED, TOP_TEN_ROWS, TOP_TEN_SVM, add_control_means, add_rankings
-from dfu_ray.search.defaults import known_settings, stronger_encoders
+from dfu_ray.search.defaults import known_settings, shared_grids, stronger_encoders
 from dfu_ray.search.space import SearchPlan
 from dfu_ray.spec import SEARCHED, Range, Space, Value
 from dfu_ray.study.plan import Plan, Request
@@ -17,17 +17,12 @@ _KERNELS: Space = {
     **_SVM,
 }
 
-SPACE: Space = {
+_SPACE: Space = {
     "prune": 0.95,
     "selector": ["none", "correlation", "lasso", "forest", "concrete", "variational", "consensus"],
-    "top_k": Range(5, 100, log=True),
-    "smote": [False, True],
     "head": ["svm", "logistic", "ckb", "mlp"],
     # The shares of cases and controls in such a study are those that its authors recruited.
     "calibration": "balanced",
-    "logistic.C": Range(0.003, 3.0, log=True),
-    "ckb.bank_size": Range(1, 128, log=True),
-    **_SVM,
 }
 
 
@@ -58,7 +53,7 @@ def plan(request: Request) -> Plan:
     searches = {
         paper.TUNED_ALL: _tuned(_SVM),
         **{paper.tuned_row(one, k): _tuned(_KERNELS, selector=one, top_k=k) for one, k in paper.TUNED_KERNELS},
-        SEARCHED: SearchPlan(SPACE),
+        SEARCHED: SearchPlan(_SPACE | shared_grids(data)),
     }
     families = {name: recipe.selector for name, recipe in rows.items()}
     families |= {

@@ -1,0 +1,121 @@
+"""What each setting's effect comes to: a table, a figure and one sentence."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from dfu_ray.report.cells import number, span, with_interval
+from dfu_ray.report.figures.canvas import COLOURS, GREY, panels
+from dfu_ray.report.names import SELECTORS, short_names
+from dfu_ray.report.tables import Table
+from dfu_ray.report.view import View
+
+#: A smaller difference in AUC does not matter.
+NEGLIGIBLE = 0.02
+_TOPICS = {"encoder": "Encoder", "ckb.bank_size": "Bank size", "threshold": "Selector threshold"}
+_POOLINGS = {"mean": "mean", "logmeanexp": "log-mean-exp"}
+
+
+def _choice(line: Any, names: dict[str, str]) -> str:
+    if line.setting in ("threshold", "top_k"):
+        if line.reference:
+            return "no selector"
+        cut = f"threshold {line.value}" if line.setting == "threshold" else f"top {line.value}"
+        return f"{SELECTORS.get(line.series, line.series)} at {cut} ({line.features:,.0f} features)"
+    if line.setting.endswith(".bank_size"):
+        pooling = f" with {_POOLINGS[line.series]} pooling" if line.series and not line.reference else ""
+        return f"{line.value} unit{'s' * (line.value != '1')}{pooling}"
+    return names[line.value]
+
+
+def _by_setting(view: View) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each setting's lines, with each value in words as its `choice`."""
+    if (effects := view.results.tables.get("effects")) is not None:
+        for setting, lines in effects.groupby("setting", sort=False):
+            names = short_names(lines["value"].tolist())
+            yield setting, lines.assign(choice=[_choice(line, names) for line in lines.itertuples()])
+
+
+def _gain(line: pd.Series) -> str:
+    return f"{line['difference']:+z.3f} (95% interval {span(line)})"
+
+
+def verdict(lines: pd.DataFrame) -> str:
+    """What to use, or that it does not matter, or that the data cannot tell."""
+    reference, others = lines["choice"][lines["reference"]].iloc[0], lines[~lines["reference"]]
+    ends = pd.Series({"ci_low": others["ci_low"].min(), "ci_high": others["ci_high"].max()})
+    if ends.abs().max() <= NEGLIGIBLE:
+        return (
+            f"it does not matter, since every choice is within {NEGLIGIBLE} of the AUC with {reference} (95% "
+            f"intervals from {span(ends)})."
+        )
+    if len(better := others[others["ci_low"] > 0]):
+        best = better.loc[better["difference"].idxmax()]
+        return f"use {best['choice']}, which changes the AUC by {_gain(best)} against {reference}."
+    if len(worse := others[others["ci_high"] < 0]):
+        nearest = worse.loc[worse["difference"].idxmax()]
+        if len(worse) == len(others):
+            rest = "every other choice is worse, the nearest being"
+        else:
+            rest = f"no choice is shown to be better, and {len(worse)} of the {len(others)} are worse, such as"
+        return f"use {reference}; {rest} {nearest['choice']}, with an AUC of {_gain(nearest)} against it."
+    best = others.loc[others["difference"].idxmax()]
+    return (
+        f"the data cannot tell; against {reference}, the best other choice is {best['choice']}, which changes the "
+        f"AUC by {_gain(best)}."
+    )
+
+
+def _topic(setting: str) -> str:
+    return _TOPICS.get(setting, f"The setting {setting}")
+
+
+def effect_sentences(view: View) -> list[str]:
+    return [f"{_topic(setting)}: {verdict(lines)}" for setting, lines in _by_setting(view)]
+
+
+def effect_tables(view: View) -> list[Table]:
+    if not (parts := [lines for _, lines in _by_setting(view)]):
+        return []
+    lines = pd.concat(parts)
+    shown = pd.DataFrame(
+        {
+            "Setting": lines["setting"].map(lambda setting: _TOPICS.get(setting, setting)),
+            "Choice": lines["choice"],
+            "AUC": lines["mean"].map(number),
+            "Difference": [
+                "reference" if one["reference"] else with_interval(one, "difference") for _, one in lines.iterrows()
+            ],
+        }
+    )
+    caption = (
+        "Recipes that differ in one setting, on the same folds. The 95% intervals hold for all of a setting's choices "
+        "at once. The CSV gives what was held fixed."
+    )
+    repeated = lines["reference"] & shown.duplicated()
+    return [Table("effects", caption, lines.drop(columns="choice"), shown[~repeated])]
+
+
+def _figure(lines: pd.DataFrame) -> Figure:
+    others, reference = lines[~lines["reference"]], lines["choice"][lines["reference"]].iloc[0]
+    figure, (axis,) = panels(size=(5.2, 1.0 + 0.42 * len(others)))
+    places = np.arange(len(others))
+    axis.axvspan(-NEGLIGIBLE, NEGLIGIBLE, color=GREY, alpha=0.15, linewidth=0)
+    axis.axvline(0, color=GREY, linewidth=1)
+    axis.hlines(places, others["ci_low"], others["ci_high"], colors=COLOURS[0])
+    axis.scatter(others["difference"], places, color=COLOURS[0], s=22, zorder=3)
+    for place, choice in zip(places, others["choice"], strict=True):
+        axis.text(0, place - 0.16, choice[:70], transform=axis.get_yaxis_transform(), in_layout=False)
+    axis.set(yticks=[], ylim=(len(others) - 0.6, -0.8), xlabel=f"Difference in AUC from\n{reference[:70]}")
+    axis.spines["left"].set_visible(False)
+    return figure
+
+
+def effect_figures(view: View) -> Iterator[tuple[str, str, Figure]]:
+    for setting, lines in _by_setting(view):
+        caption = f"{_topic(setting)}: each choice's effect, with its 95% interval. The grey band is ±{NEGLIGIBLE}."
+        yield "effect_" + re.sub(r"\W", "_", setting.removeprefix("ckb.")), caption, _figure(lines)

@@ -1,0 +1,41 @@
+"""Differences in AUC between recipes on the same folds, with intervals that hold for all of them at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dfu_ray.stats.influence import Design, Influence
+from dfu_ray.stats.intervals import LEVEL, paired_test
+from dfu_ray.stats.metrics import auc
+
+
+@dataclass(frozen=True)
+class AucScores:
+    by_fold: np.ndarray
+    influence: Influence
+
+    @property
+    def mean(self) -> float:
+        return float(self.by_fold.mean())
+
+
+def auc_scores(logits: Sequence[np.ndarray], y: Sequence[np.ndarray], groups: Sequence[np.ndarray]) -> AucScores:
+    """Each argument has an array for each fold.
+
+    A class's score is its logit less the mean logit. No calibration changes that score's order, so none is fitted.
+    """
+    scores = [one - one.mean(axis=1, keepdims=True) for one in logits]
+    classes = np.arange(scores[0].shape[1])
+    by_fold = [np.nanmean([auc(own == at, one[:, at]) for at in classes]) for one, own in zip(scores, y, strict=True)]
+    design = Design(np.concatenate(groups), np.repeat(np.arange(len(y)), list(map(len, y))))
+    return AucScores(np.array(by_fold), design.of_auc(np.concatenate(y)[:, None] == classes, np.vstack(scores)))
+
+
+def simultaneous_differences(pairs: Sequence[tuple[AucScores, AucScores]]) -> list[tuple[float, float, float]]:
+    """Each pair's first less its second, with the ends of Bonferroni's interval."""
+    level = 1 - (1 - LEVEL) / len(pairs)
+    return [
+        (one.mean - other.mean, *paired_test(one.by_fold - other.by_fold, one.influence - other.influence, level)[:2])
+        for one, other in pairs
+    ]
