@@ -39,6 +39,11 @@ def is_resizable(model: str) -> bool:
     return timm.models.is_model_in_modules(model, ("vision_transformer", "deit"))
 
 
+def has_tokens(model: str) -> bool:
+    """Whether it is a plain vision transformer, whose blocks pass on a token for each patch."""
+    return timm.models.is_model_in_modules(model, ("vision_transformer", "deit", "eva", "beit"))
+
+
 def build(encoder: ImageEncoder, weights: Weights) -> Any:
     # A name with a source, or these arguments, would make timm fetch or read something else.
     arguments = encoder.arguments

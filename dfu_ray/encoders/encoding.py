@@ -11,6 +11,7 @@ import numpy as np
 from dfu_ray.data.content import picture_of
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.encoders import function
+from dfu_ray.encoders.embedding import embed
 from dfu_ray.encoders.encoder import Part
 from dfu_ray.encoders.features import Features
 from dfu_ray.encoders.function import FunctionEncoder
@@ -18,18 +19,14 @@ from dfu_ray.encoders.names import TimmName
 from dfu_ray.encoders.weights import ImageEncoder
 from dfu_ray.errors import InputError
 from dfu_ray.jobs import Job, JobInput
+from dfu_ray.memory import free_memory
 from dfu_ray.store.files import cache_folder, digest
-from dfu_ray.store.provenance import code_digest, versions
+from dfu_ray.store.provenance import encoding_context
 from dfu_ray.store.records import Record, Records, read_record, write_record
 
 PictureEncoder = ImageEncoder | FunctionEncoder
 # Encoders share one decoding of each picture as long as their weights fit in this much of a worker's memory.
 _BUNDLE_BYTES = 600_000_000
-_CODE = (
-    "data/images.py",
-    "data/feet.py",
-    *(f"encoders/{name}.py" for name in ("network", "building", "blocks", "function")),
-)
 
 
 def picture_encoders(parts: Iterable[Part]) -> dict[str, PictureEncoder]:
@@ -47,9 +44,17 @@ def picture_encoders(parts: Iterable[Part]) -> dict[str, PictureEncoder]:
     return found
 
 
-def _run_here(jobs: Sequence[Job], done: Callable[[int, Record], None]) -> None:
-    from dfu_ray.hardware import free_memory
+def made_fast(encoders: Mapping[str, PictureEncoder], precision: str | None = None) -> dict[str, PictureEncoder]:
+    """Each network in the number format that suits workers of this `hardware.precision`, or else this machine."""
+    if not (networks := {label: one for label, one in encoders.items() if isinstance(one, ImageEncoder)}):
+        return dict(encoders)
+    from dfu_ray import hardware
+    from dfu_ray.encoders.reducing import reduced
 
+    return {**encoders, **{label: reduced(one, precision or hardware.precision()) for label, one in networks.items()}}
+
+
+def _run_here(jobs: Sequence[Job], done: Callable[[int, Record], None]) -> None:
     shared = [one.load() for one in jobs[0].inputs[1:]]
     for number, job in enumerate(jobs):
         done(number, job.call(job.inputs[0].load(), *shared))
@@ -60,8 +65,8 @@ def _run_here(jobs: Sequence[Job], done: Callable[[int, Record], None]) -> None:
 class Encoding:
     """Where and how pictures are encoded. By default that is in this process, and nothing is kept."""
 
-    #: The device and the number format, as `hardware.precision` gives them; by default this machine's.
-    precision: str | None = None
+    #: The workers' device and number format, which kept embeddings are told apart by.
+    precision: str = ""
     #: Runs jobs, and reports each one's position and result.
     run: Callable[[Sequence[Job], Callable[[int, Record], None]], None] = _run_here
     shard: int = 64
@@ -108,17 +113,15 @@ def _bundles(lacking: list[_Embeddings]) -> Iterator[list[_Embeddings]]:
         yield bundle
 
 
-def _job(encoders: list[Any], items: list[Any], bfloat16: bool, exact: bool) -> Job:
+def _job(encoders: list[Any], items: list[Any], exact: bool) -> Job:
     call: Callable[..., Record] = partial(function.apply, encoders[0].key)
     if isinstance(encoders[0], ImageEncoder):
-        from dfu_ray.encoders.network import embed
-
-        call = partial(embed, encoders, bfloat16=bfloat16, exact=exact)
+        call = partial(embed, encoders, exact=exact)
     inputs = JobInput(lambda: list(map(picture_of, items))), *(encoder.job_input() for encoder in encoders)
     return Job("", call, inputs, holds=encoders[0].key)
 
 
-def _fill(bundle: list[_Embeddings], items: dict[str, Any], how: Encoding, bfloat16: bool) -> None:
+def _fill(bundle: list[_Embeddings], items: dict[str, Any], how: Encoding) -> None:
     missing = [picture for picture in items if any(picture not in one.known for one in bundle)]
     shards = [missing[at : at + how.shard] for at in range(0, len(missing), how.shard)]
     lacking = [[one for one in bundle if not one.known.keys() >= set(shard)] for shard in shards]
@@ -132,7 +135,7 @@ def _fill(bundle: list[_Embeddings], items: dict[str, Any], how: Encoding, bfloa
         advance(len(shards[number]))
 
     jobs = [
-        _job([one.encoder for one in own], [items[picture] for picture in shard], bfloat16, exact=bool(how.records))
+        _job([one.encoder for one in own], [items[picture] for picture in shard], exact=bool(how.records))
         for shard, own in zip(shards, lacking, strict=True)
     ]
     how.run(jobs, done)
@@ -142,11 +145,8 @@ def encode(data: Dataset, encoders: Mapping[str, PictureEncoder], how: Encoding 
     """Each encoder's features, by label. A run keeps its own copy, so that it replays after the cache is cleared."""
     if not encoders:
         return {}
-    from dfu_ray.hardware import precision
-
     how = how or Encoding()
-    exactness = how.precision or precision()
-    context = exactness, code_digest(*_CODE), versions("torch", "timm", "pillow")
+    context = [how.precision, encoding_context()] if how.records else []
     pictures = data.samples.get("exact_digest", data.samples["digest"]).tolist()
     keys = {label: digest(encoder.key, context) for label, encoder in encoders.items()}
     names = {key: f"features/{digest(key, pictures)}" for key in keys.values()}
@@ -156,7 +156,7 @@ def encode(data: Dataset, encoders: Mapping[str, PictureEncoder], how: Encoding 
     }
     items = dict(zip(pictures, data.samples["item"], strict=True))
     for bundle in _bundles([one for one in lacking.values() if not items.keys() <= one.known.keys()]):
-        _fill(bundle, items, how, exactness.endswith("bfloat16"))
+        _fill(bundle, items, how)
     for key, one in lacking.items():
         stored[key] = Record({"embeddings": np.stack([one.known[picture] for picture in pictures])})
         if how.records:

@@ -9,6 +9,7 @@ import numpy as np
 
 from dfu_ray.data.images import decode
 from dfu_ray.jobs import JobInput, by_value, unpack
+from dfu_ray.memory import resident
 from dfu_ray.store.fingerprint import fingerprint
 from dfu_ray.store.records import Record
 
@@ -36,8 +37,6 @@ class FunctionEncoder:
 
 def apply(key: str, pictures: Sequence[bytes], packed: bytes) -> Record:
     """The function gets a list of RGB pictures, and gives a vector for each."""
-    from dfu_ray.hardware import resident
-
     if key not in resident:
         resident[key] = unpack(packed)
     found = resident[key]([decode(content, _SIDE) for content in pictures])

@@ -8,7 +8,9 @@ from dfu_ray.errors import InputError, unknown
 
 #: How many of a transformer's last blocks the option `deep` reads.
 DEEP_BLOCKS = 4
-OPTIONS = ("deep", "turned")
+#: Never in bfloat16 or int8.
+FLOAT = "float32"
+OPTIONS = ("deep", "turned", FLOAT)
 #: In models of formats 1 and 2, `deep` reads the first token even where that is no class token.
 FIRST_TOKEN = "first token"
 HUB = "hf-hub:"

@@ -9,15 +9,13 @@ import numpy as np
 import timm
 import torch
 
-from dfu_ray.encoders.building import is_resizable
+from dfu_ray.encoders.building import has_tokens, is_resizable
 from dfu_ray.encoders.hub import download
 from dfu_ray.encoders.names import HUB, TimmName
 from dfu_ray.encoders.network import Embedder
 from dfu_ray.encoders.weights import SIDE, ImageEncoder, WeightsUnavailable
 from dfu_ray.errors import InputError, unknown
 from dfu_ray.store.files import file_digest
-
-_WITH_TOKENS = ("vision_transformer", "deit", "eva", "beit")
 
 
 def _published(model: str) -> timm.models.PretrainedCfg:
@@ -49,7 +47,7 @@ def _from_hub(model: str) -> tuple[str, timm.models.PretrainedCfg, dict[str, Any
 def configuration(name: TimmName) -> tuple[str, timm.models.PretrainedCfg, dict[str, Any]]:
     """The architecture, its input and weights, and any arguments that it is built with."""
     found = _from_hub(name.model) if name.model.startswith(HUB) else (name.model, _published(name.model), {})
-    if "deep" in name.options and not timm.models.is_model_in_modules(found[0], _WITH_TOKENS):
+    if "deep" in name.options and not has_tokens(found[0]):
         raise InputError(
             f"The option :deep is for vision transformers such as ViT and DINOv2, and {name.model} is none."
         )

@@ -4,7 +4,7 @@ import argparse
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
@@ -25,10 +25,14 @@ class WeightsUnavailable(InputError):
 
 
 class Readout(NamedTuple):
-    """What is taken from a pass of the network: its options, or the output before its last `left_out` blocks."""
+    """What is taken from a pass of the network: its options, or the output before its last `left_out` blocks.
+
+    That is n x tokens x width. `by_patch` gives n x patches x all those columns: the embedding as each patch has it.
+    """
 
     options: tuple[str, ...] = ()
     left_out: int = 0
+    by_patch: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,18 @@ class ImageEncoder:
     options: tuple[str, ...] = ()
     arguments: dict[str, Any] = field(default_factory=dict)
     left_out: int = 0
+    #: In int8, `file` is an ONNX graph.
+    number_format: Literal["float32", "bfloat16", "int8"] = "float32"
+    by_patch: bool = False
 
     @property
     def readout(self) -> Readout:
-        return Readout(self.options, self.left_out)
+        return Readout(self.options, self.left_out, self.by_patch)
 
     @property
     def network_key(self) -> str:
         """Encoders that differ only in their readout share one network, and its passes over a picture."""
-        return digest(self.model, self.side, self.mean, self.std, self.checksum, self.arguments)
+        return digest(self.model, self.side, self.mean, self.std, self.checksum, self.arguments, self.number_format)
 
     @property
     def key(self) -> str:
@@ -63,6 +70,8 @@ class ImageEncoder:
 
     def weights(self) -> Weights:
         """As arrays, of which the workers on a node share one copy."""
+        if self.number_format == "int8":
+            return {"graph": np.fromfile(self.file, np.uint8)}
         try:
             tensors = _tensors(self.file).items()
             return {name: (one.float() if one.is_floating_point() else one).numpy() for name, one in tensors}

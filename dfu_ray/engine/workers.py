@@ -37,13 +37,14 @@ class Failure:
 def _warm_up(threads: int) -> None:
     # oneDNN keeps a kernel for each matrix shape that it meets, and a search meets thousands.
     os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = os.environ["LRU_CACHE_CAPACITY"] = "128"
+    os.environ["OMP_NUM_THREADS"] = str(threads)
     # Collecting among the objects of these imports would take a second, and again at every full collection.
     gc.disable()
     import torch
     from threadpoolctl import threadpool_limits
 
     import dfu_ray.fitting.stages  # noqa: F401
-    from dfu_ray.hardware import reuse_memory
+    from dfu_ray.memory import reuse_memory
 
     gc.freeze()
     gc.enable()
@@ -67,7 +68,7 @@ def _worker(config: dict[str, Any]) -> None:
     broker, generation = config["broker"], broadcast_from_rank_zero(uuid.uuid4().hex)
     ray.get(broker.join.remote(generation))
     _warm_up(config["threads"])
-    from dfu_ray.hardware import free_memory
+    from dfu_ray.memory import free_memory
 
     rank, node = ray.train.get_context().get_world_rank(), ray.get_runtime_context().get_node_id()
     result, held = None, None

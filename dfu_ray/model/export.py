@@ -1,8 +1,10 @@
 """Turning the fits on all the data into a model."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save
@@ -35,7 +37,10 @@ def _needed(schema: Schema, members: list[Member], names: set[str]) -> Schema:
     return schema.model_copy(update={"features": features, "covariates": covariates})
 
 
-def build_model(cv: CrossValidation, final: Outcome, data: Dataset, schema: Schema, store: Path) -> Model:
+def build_model(
+    cv: CrossValidation, final: Outcome, data: Dataset, schema: Schema, used: Mapping[str, Any], store: Path
+) -> Model:
+    """`used` holds the encoders in the number formats that the features came from."""
     members, encoders, whole = [], {}, Split(np.arange(len(data)), np.arange(0))
     taken: set[str] = set()
     for recipe, fit, calibration in zip(final.recipes, final.fits, final.calibrations, strict=True):
@@ -45,7 +50,7 @@ def build_model(cv: CrossValidation, final: Outcome, data: Dataset, schema: Sche
             parts = [f"{recipe.encoder} tuned {tuned.checksum[:8]}"]
             encoders[parts[0]], names = tuned, column_names(parts[0], columns)
         else:
-            encoders |= {part: cv.networks[part] for part in parts if part in cv.networks}
+            encoders |= {part: used[part] for part in parts if part in cv.networks}
             names = np.array(cv.features(recipe.encoder).names)[columns].tolist()
             taken |= {cv.features(recipe.encoder).categories.get(name, name) for name in names}
         members.append(Member(parts, names, Predictor.restore(fit), calibration))

@@ -1,4 +1,4 @@
-"""A model's folder: JSON and safetensors, in today's format and in every earlier one."""
+"""A model's folder: JSON, safetensors and ONNX, in today's format and in every earlier one."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ from dfu_ray.store.files import digest, file_digest, write_atomically, write_jso
 from dfu_ray.store.records import read_record, write_record
 from dfu_ray.store.results import check_format
 
-MODEL_FORMAT = 3
+MODEL_FORMAT = 4
 
 
 class About(BaseModel, frozen=True):
@@ -57,7 +57,9 @@ def write_model(folder: Path, about: About, members: list[Member], encoders: dic
     files: dict[str, dict[str, str]] = {}
     for label, encoder in encoders.items():
         if encoder.checksum not in files:
-            weights, file = save(encoder.weights()), f"encoder-{len(files) + 1}.safetensors"
+            is_graph = encoder.number_format == "int8"
+            weights = encoder.file.read_bytes() if is_graph else save(encoder.weights())
+            file = f"encoder-{len(files) + 1}.{'onnx' if is_graph else 'safetensors'}"
             write_atomically(folder / file, weights)
             files[encoder.checksum] = {"file": file, "checksum": hashlib.sha256(weights).hexdigest()}
         index["encoders"][label] = vars(encoder) | files[encoder.checksum]
@@ -137,7 +139,7 @@ def read_model(run: Path) -> Contents:
             files = {entry["file"] for entry in index["encoders"].values()}
             checksums = {file: pool.submit(file_digest, folder / Path(file).name) for file in files}
             members = [_member(folder, entry, about, version) for entry in index["members"]]
-            if files:
+            if any(entry.get("number_format") != "int8" for entry in index["encoders"].values()):
                 import dfu_ray.encoders.network  # noqa: F401
             encoders = {label: _encoder(folder, entry, checksums) for label, entry in index["encoders"].items()}
         if unknown := {part for member in members for part in member.parts} - {*PLAIN, *encoders}:

@@ -9,7 +9,7 @@ from dfu_ray.data.dataset import Dataset
 from dfu_ray.data.layouts import dfuc2021
 from dfu_ray.data.read import read_samples, schema_of
 from dfu_ray.encoders.encoder import Encoders
-from dfu_ray.encoders.encoding import encode, picture_encoders
+from dfu_ray.encoders.encoding import encode, made_fast, picture_encoders
 from dfu_ray.encoders.plain import USUAL
 from dfu_ray.report.tables import write_csv
 from dfu_ray.spec import Reading
@@ -34,7 +34,9 @@ def write_features(path: Path, choice: str | None, out: Path, **settings: Any) -
     encoder = Encoders()[choice or USUAL[data.kind]]
     for part in encoder.parts:
         part.check_suits(data)
-    features = encoder.features(data, schema_of(data, reading), encode(data, picture_encoders(encoder.parts)))
+    features = encoder.features(
+        data, schema_of(data, reading), encode(data, made_fast(picture_encoders(encoder.parts)))
+    )
     _write(
         pd.concat([data.samples[["sample"]], pd.DataFrame(features.values, columns=features.names)], axis=1),
         out,

@@ -1,9 +1,10 @@
 """Short names for encoders, heads and selectors, as a paper would write them. The recipes keep the exact ones."""
 
 import re
+from collections.abc import Callable
 
 _SIZES = {"tiny": "Ti", "small": "S", "base": "B", "large": "L"}
-_FAMILIES = {
+_FAMILIES: dict[str, Callable[..., str]] = {
     r"vit_(\w+)_patch\d+_(reg4_)?dino(v\d)": lambda size, registers, version: (
         f"DINO{version}-{size}" + " with registers" * bool(registers)
     ),

@@ -115,7 +115,8 @@ def methods(view: View) -> str:
     data, summary, settings = view.data, view.summary, view.summary.settings
     counts = ", ".join(f"{name}: {count}" for name, count in data.counts.items())
     encoders = ", ".join(
-        f"{name} at {one.side} px (weights {one.checksum[:8]})" for name, one in summary.encoders.items()
+        f"{name} at {one.side} px{one.number_format and f' in {one.number_format}'} (weights {one.checksum[:8]})"
+        for name, one in summary.encoders.items()
     )
     decision = "the most probable class"
     if settings.sensitivity:

@@ -15,7 +15,7 @@ ON_GPU = [
     _BASE,
     "resnet50.a1_in1k",
 ]
-STRONG_ON_CPU = f"{_BASE}:deep+{_SMALL}:deep:turned"
+STRONG_ON_CPU = f"{_BASE}:deep+{_SMALL}:deep"
 STRONG_ON_GPU = f"{_BASE}:deep:turned+{_SMALL}:deep:turned"
 # CKB has learnt what it will after some forty steps, however many epochs those make.
 _CKB_SAMPLES_SEEN = 3300

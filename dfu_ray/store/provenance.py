@@ -29,10 +29,29 @@ def versions(*libraries: str) -> dict[str, str | None]:
 
 
 #: All that compute a study's figures.
-LIBRARIES = ("torch", "timm", "scikit-learn", "imbalanced-learn", "numpy", "scipy", "pandas", "pillow", "optuna", "ray")
+LIBRARIES = (
+    "torch",
+    "timm",
+    "scikit-learn",
+    "imbalanced-learn",
+    "numpy",
+    "scipy",
+    "pandas",
+    "pillow",
+    "onnxruntime",
+    "optuna",
+    "ray",
+)
 
 
 @cache
 def fitting_context() -> str:
     code = code_digest("fitting", "heads", "selectors", "training.py")
     return digest(code, versions("torch", "scikit-learn", "imbalanced-learn", "numpy", "scipy", "skops"))
+
+
+@cache
+def encoding_context() -> str:
+    parts = ("embedding", "network", "building", "blocks", "function", "int8", "quantising", "reducing")
+    code = code_digest("data/images.py", "data/feet.py", *(f"encoders/{name}.py" for name in parts))
+    return digest(code, versions("torch", "timm", "pillow", "onnxruntime"))

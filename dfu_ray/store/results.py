@@ -83,6 +83,7 @@ class Row(BaseModel):
 class EncoderSummary(BaseModel):
     side: int
     checksum: str
+    number_format: str = ""
 
 
 class ModelSummary(BaseModel):

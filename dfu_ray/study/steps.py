@@ -1,5 +1,6 @@
 """The steps of one task, in order."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from platform import python_version
@@ -12,7 +13,7 @@ from dfu_ray.account import Unused, by_reason
 from dfu_ray.data.cohort import Cohort
 from dfu_ray.data.folds import OuterFold, outer_folds
 from dfu_ray.data.read import schema_of
-from dfu_ray.encoders.encoding import Encoding, PictureEncoder, encode, picture_encoders
+from dfu_ray.encoders.encoding import Encoding, PictureEncoder, encode, made_fast, picture_encoders
 from dfu_ray.encoders.features import Features
 from dfu_ray.encoders.function import FunctionEncoder
 from dfu_ray.encoders.weights import ImageEncoder
@@ -116,7 +117,7 @@ class Task:
         for reason in dict.fromkeys(filter(None, map(self.catalogue.why_not_exportable, self.plan.recipes()))):
             progress.say(f"Note: Some recipes will be compared but not exported, since {reason}.")
 
-    def _summary(self, run: Run) -> RunSummary:
+    def _summary(self, run: Run, fast: Mapping[str, Any]) -> RunSummary:
         plan, spec = self.plan, self.spec
         rows = run.rows | {name: Row(role="unavailable", reason=why) for name, why in plan.unavailable.items()}
         settings = spec.model_dump(mode="json", include=set(spec.result_settings()), fallback=repr, warnings=False)
@@ -129,7 +130,7 @@ class Task:
             searched_settings=plan.searched_settings(),
             inner_folds=len(run.folds[0].inner),
             encoders={
-                label: EncoderSummary(side=one.side, checksum=one.checksum)
+                label: EncoderSummary(side=one.side, checksum=one.checksum, number_format=fast[label].number_format)
                 for label, one in self.networks.items()
                 if not one.left_out
             },
@@ -148,7 +149,7 @@ class Task:
     def _fit_all(self, runner: Runner, progress: Progress, logs: Logs) -> tuple[Results, Model | None]:
         spec, data, plan, catalogue = self.spec, self.cohort.data, self.plan, self.catalogue
         encoding, schema = self._encoding(runner, progress), schema_of(data, spec)
-        embedded = encode(data, self.encoders, encoding)
+        embedded = encode(data, fast := made_fast(self.encoders, encoding.precision), encoding)
 
         @cache
         def features(label: str) -> Features:
@@ -172,10 +173,10 @@ class Task:
         exported = score_rows(run, plan)
         if plan.extend:
             plan.extend(run)
-        summary, model = self._summary(run), None
+        summary, model = self._summary(run, fast), None
         if exported:
             row, final = exported
-            model = build_model(cv, final, data, schema, runner.records.folder)
+            model = build_model(cv, final, data, schema, fast, runner.records.folder)
             summary.model = ModelSummary(
                 row=row,
                 recipe=catalogue.describe(*final.recipes),
