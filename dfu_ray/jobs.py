@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from dfu_ray.errors import InputError
 from dfu_ray.store.fingerprint import own_modules
@@ -11,6 +11,25 @@ from dfu_ray.store.records import Record
 
 T = TypeVar("T")
 R = TypeVar("R")
+Device = Literal["cpu", "gpu"]
+#: What a study has for a GPU. Light work is worth one that is there, but not starting a machine for.
+GpuWork = Literal["none", "light", "heavy"]
+
+
+@dataclass(frozen=True)
+class DeviceReport:
+    """What a process computes on. With a `fault`, that is the CPU, although there should have been a GPU."""
+
+    name: str
+    precision: str
+    fault: str = ""
+    #: Whether torch counts a GPU, working or not.
+    sees_gpu: bool = False
+
+    @property
+    def works(self) -> bool:
+        """A worker with a broken GPU takes no jobs: its figures would differ from the others'."""
+        return not (self.fault and self.sees_gpu)
 
 
 @dataclass(frozen=True)
@@ -30,6 +49,8 @@ class Job:
     inputs: tuple[JobInput, ...] = ()
     #: Names the models that this job keeps loaded. A worker frees them when its next job names others.
     holds: str = ""
+    #: The kind of worker that runs it, if the study has that kind.
+    device: Device = "cpu"
 
 
 class Pending(Exception):
@@ -61,6 +82,9 @@ class Trials(Protocol):
 
     def reopen(self, trial: int) -> None:
         """Offer an unfinished trial again."""
+
+    def run_ahead(self) -> None:
+        """Give idle workers the fits that running trials will need unless they are pruned."""
 
 
 def by_value(thing: Any, name: str) -> bytes:

@@ -228,7 +228,7 @@ class StudySpec(Reading):
     anonymous: bool = False
     address: str | None = None
     workers: int | None = Field(default=None, ge=1)
-    workers_per_gpu: int = Field(default=1, ge=1, le=100)
+    workers_per_gpu: int = Field(default=1, ge=0, le=100)
     verbose: bool = False
 
     @field_validator("data", mode="before")

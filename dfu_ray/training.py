@@ -111,7 +111,7 @@ def _epochs(network: Network, x: Tensor, y: Tensor, schedule: Schedule) -> dict[
     sizes = batch_sizes(len(x), schedule.batch_size)
     shares = torch.tensor(sizes, device=x.device) / len(x)
     network.reduced = schedule.bfloat16 and has_bfloat16(x.device)
-    history = defaultdict(list)
+    progress, history = [], defaultdict(list)
     for epoch in range(schedule.epochs):
         lr = schedule.lr * schedule.decay ** (epoch // schedule.decay_every)
         order = torch.randperm(len(x)).to(x.device)
@@ -123,10 +123,9 @@ def _epochs(network: Network, x: Tensor, y: Tensor, schedule: Schedule) -> dict[
                 optimiser.step([gradients.pop(0) for _ in optimiser.parameters], lr * rate)
             losses.append(loss)
             outputs.append(logits)
-        figures = {
-            "loss": torch.stack(losses) @ shares,
-            "accuracy": (torch.cat(outputs).argmax(1) == labels).float().mean(),
-        }
-        for name, value in (figures | network.watch()).items():
+        accuracy = (torch.cat(outputs).argmax(1) == labels).float().mean()
+        progress.append(torch.stack([torch.stack(losses) @ shares, accuracy]))
+        for name, value in network.watch().items():
             history[name].append(value)
-    return {name: np.array([float(value) for value in values]) for name, values in history.items()}
+    figures = dict(zip(("loss", "accuracy"), torch.stack(progress).T.tolist(), strict=True))
+    return {name: np.array(values) for name, values in (figures | history).items()}

@@ -44,7 +44,7 @@ STUDY: Flags = {
     "out": (Path, "The run folder (runs/NAME)."),
     "trials": (int, "Trials in each search; 0 leaves the search out."),
     "minutes": (float, "End the search after the round in which this many minutes have passed."),
-    "round_size": (int, "Trials that a search proposes at once (6). Raise it for many workers."),
+    "round_size": (int, "Trials that a search proposes at once (6)."),
     "ensemble": (int, "The most trials that the searched row averages (4); 1 takes the single best."),
     "encoders": (str, "timm or hf-hub: models, as M,N. M=PATH takes M's weights from a checkpoint."),
     **LABELS,
@@ -55,8 +55,8 @@ STUDY: Flags = {
     "prevalence": (float, "With two classes: show predictive values at this prevalence."),
     "anonymous": (bool, "Leave patients' pictures and names out of the report."),
     "address": (str, "auto: join the running Ray cluster. local: this machine alone."),
-    "workers": (int, "Workers (one for each GPU, or else each core)."),
-    "workers_per_gpu": (int, "Workers that share a GPU (1)."),
+    "workers": (int, "Workers (one for each core and each GPU, as far as memory allows)."),
+    "workers_per_gpu": (int, "Workers that share a GPU (1); 0 leaves the GPUs alone."),
     "verbose": (bool, "Show Ray's own output."),
 }
 

@@ -1,5 +1,6 @@
 """Turning pictures into embeddings: the one way for studies, `dfu-ray features` and prediction."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -27,6 +28,7 @@ from dfu_ray.store.records import Record, Records, read_record, write_record
 PictureEncoder = ImageEncoder | FunctionEncoder
 # Encoders share one decoding of each picture as long as their weights fit in this much of a worker's memory.
 _BUNDLE_BYTES = 600_000_000
+_LEAST_SHARD = 8
 
 
 def picture_encoders(parts: Iterable[Part]) -> dict[str, PictureEncoder]:
@@ -69,7 +71,9 @@ class Encoding:
     precision: str = ""
     #: Runs jobs, and reports each one's position and result.
     run: Callable[[Sequence[Job], Callable[[int, Record], None]], None] = _run_here
+    #: The most pictures in one job, and the workers that share the jobs.
     shard: int = 64
+    workers: int = 1
     #: A run's store. With one, embeddings are kept there, and in the cache for other runs.
     records: Records | None = None
     #: Is told how many pictures and encoders there are, and gives the function that counts the pictures done.
@@ -118,12 +122,20 @@ def _job(encoders: list[Any], items: list[Any], exact: bool) -> Job:
     if isinstance(encoders[0], ImageEncoder):
         call = partial(embed, encoders, exact=exact)
     inputs = JobInput(lambda: list(map(picture_of, items))), *(encoder.job_input() for encoder in encoders)
-    return Job("", call, inputs, holds=encoders[0].key)
+    return Job("", call, inputs, holds=encoders[0].key, device="gpu")
+
+
+def shards_of(pictures: list[str], most: int, workers: int) -> list[list[str]]:
+    """As many for each worker, of about one size, in whole batches."""
+    count = workers * math.ceil(len(pictures) / (workers * most))
+    batches = [pictures[at : at + _LEAST_SHARD] for at in range(0, len(pictures), _LEAST_SHARD)]
+    shares = np.array_split(np.arange(len(batches)), min(count, len(batches)))
+    return [[picture for at in share for picture in batches[at]] for share in shares]
 
 
 def _fill(bundle: list[_Embeddings], items: dict[str, Any], how: Encoding) -> None:
     missing = [picture for picture in items if any(picture not in one.known for one in bundle)]
-    shards = [missing[at : at + how.shard] for at in range(0, len(missing), how.shard)]
+    shards = shards_of(missing, how.shard, how.workers)
     lacking = [[one for one in bundle if not one.known.keys() >= set(shard)] for shard in shards]
     advance = how.progress(len(missing), len(bundle))
 

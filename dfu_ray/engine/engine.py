@@ -4,30 +4,37 @@ import asyncio
 import pickle
 import signal
 import threading
-from collections.abc import Coroutine, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from dfu_ray.engine.attendance import Attendance
 from dfu_ray.engine.broker import Broker
 from dfu_ray.engine.capacity import (
     LOCAL,
+    Node,
     WorkerPool,
     choose_address,
     cluster_nodes,
     launcher_config,
     plan_pool,
+    starts_gpus,
     this_machine,
 )
 from dfu_ray.engine.launch import ray_session
-from dfu_ray.jobs import Job, JobInput, Trials
+from dfu_ray.jobs import Device, GpuWork, Job, JobInput, Trials
 from dfu_ray.store.records import Record
 
 T = TypeVar("T")
-_GRACE_SECONDS = 4
+_GRACE_SECONDS, _ATTENDANCE_SECONDS, _AHEAD_SECONDS = 4, 0.5, 0.1
+# With fewer workers, one is seldom idle for long enough to be worth a fit that may not be needed.
+_SPARE_WORKERS = 4
 
 
 class Engine:
@@ -36,14 +43,23 @@ class Engine:
     Coroutines run on the engine's own event loop, in a thread: the main thread belongs to Tune, or to a notebook.
     """
 
-    def __init__(self, address: str | None, workers: int | None, workers_per_gpu: int, verbose: bool) -> None:
-        self.address, self.verbose = choose_address(address), verbose
+    def __init__(
+        self,
+        address: str | None,
+        workers: int | None,
+        workers_per_gpu: int,
+        verbose: bool,
+        say: Callable[[str], None] = print,
+    ) -> None:
+        self.address, self.verbose, self._say = choose_address(address), verbose, say
         self._wanted, self._per_gpu = workers, workers_per_gpu
+        self._gpu_work: set[GpuWork] = {"heavy"}
         #: The nodes that have done a job.
         self.machines: set[str] = set()
         self._stack = ExitStack()
         self._inputs: dict[str, Any] = {}
         self._broker: Any = None
+        self._out: Counter[Device] = Counter()
         self._fault: Future[None] = Future()
 
     def __enter__(self) -> Self:
@@ -59,28 +75,59 @@ class Engine:
             self._stack.close()
 
     @cached_property
-    def _scratch(self) -> Any:
-        return self._stack.enter_context(ray_session(self.address, this_machine(), self.verbose))
+    def _machine(self) -> Node:
+        """Without GPUs that cannot be used."""
+        from dfu_ray import hardware
+
+        machine = this_machine()
+        if self.address == LOCAL and self._per_gpu and hardware.should_have_gpu() and (fault := hardware.gpu_fault()):
+            self._say(f"Warning: The GPU cannot be used, so the study runs on the CPU. {fault}")
+            return replace(machine, gpus=0)
+        return machine
 
     @cached_property
-    def pool(self) -> WorkerPool:
-        """The workers that the study will have. To know, it joins a cluster; it starts no embedded Ray."""
+    def _scratch(self) -> Any:
+        return self._stack.enter_context(ray_session(self.address, self._machine, self.verbose))
+
+    def _nodes(self, with_gpu: bool) -> list[Node]:
+        """To know, it joins a cluster; it starts no embedded Ray."""
         if self.address == LOCAL:
-            return plan_pool([this_machine()], self._wanted, self._per_gpu, local=True)
+            return [self._machine]
         _ = self._scratch
         import ray
 
-        live = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        return plan_pool(cluster_nodes(live, launcher_config()), self._wanted, self._per_gpu, local=False)
+        live = [Node.of(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+        return cluster_nodes(live, launcher_config(), with_gpu)
+
+    @cached_property
+    def has_gpu(self) -> bool:
+        """Whether the study can have one."""
+        return bool(self._per_gpu) and any(node.gpus for node in self._nodes(with_gpu=True))
+
+    @cached_property
+    def pool(self) -> WorkerPool:
+        """The workers that the study will have."""
+        on_demand = self.address != LOCAL and starts_gpus(launcher_config())
+        with_gpu = self.has_gpu and ("heavy" in self._gpu_work or ("light" in self._gpu_work and not on_demand))
+        return plan_pool(self._nodes(with_gpu), self._wanted, self._per_gpu * with_gpu, self.address == LOCAL)
+
+    def expect(self, gpu_work: Iterable[GpuWork]) -> None:
+        """Plan the pool for what the study's tasks have for a GPU."""
+        self._gpu_work = set(gpu_work)
+        _ = self.pool
+
+    @cached_property
+    def attendance(self) -> Attendance:
+        return Attendance(self.pool, self.address == LOCAL, self._say)
 
     @cached_property
     def precision(self) -> str:
-        """The workers' device and number format. On a cluster, one of them is asked."""
+        """The device and number format of the workers that get the GPU's jobs. On a cluster, one of them is asked."""
         from dfu_ray.hardware import precision
 
         if self.address == LOCAL:
-            return precision()
-        return self.wait(self.spawn(self.run(Job("", _precision_of_worker))))[0].facts["precision"]
+            return precision("auto" if "gpu" in self.pool.groups else "cpu")
+        return self.wait(self.spawn(self.run(Job("", _precision_of_worker, device="gpu"))))[0].facts["precision"]
 
     def start(self) -> None:
         """Call it from the thread that lives longest: Ray's processes end with the thread that started them."""
@@ -95,19 +142,34 @@ class Engine:
         self._stack.enter_context(threadpool_limits(1))
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         self._broker = ray.remote(num_cpus=0, max_concurrency=100_000, label_selector=here)(Broker).remote()
+        self._stack.callback(ray.kill, self._broker)
 
-        def keep_workers() -> None:
+        def keep_workers(device: Device) -> None:
             try:
-                run_workers(self._broker, pool, self.address == LOCAL, scratch)
+                run_workers(self._broker, device, pool.groups[device], self.address == LOCAL, scratch)
             except Exception as error:  # It is raised again in the main thread.
                 self._fail(error)
 
-        workers = threading.Thread(target=keep_workers, daemon=True)
-        workers.start()
-        self._stack.callback(dismiss, self._broker, workers)
+        for device in pool.groups:
+            (workers := threading.Thread(target=keep_workers, args=(device,), daemon=True)).start()
+            self._stack.callback(dismiss, self._broker, device, workers)
         self._loop = self._stack.enter_context(_event_loop())
-        self._slots = asyncio.Semaphore(2 * pool.workers + 2)
+        self._slots = {device: asyncio.Semaphore(2 * group.workers + 2) for device, group in pool.groups.items()}
         self.spawn(self._serve_trials())
+        self.spawn(self._take_attendance())
+
+    async def _take_attendance(self) -> None:
+        while True:
+            groups = await self._broker.attendance.remote()
+            for device in self.pool.groups:
+                size, reports = groups.get(device, (0, []))
+                self.attendance.update(device, size, reports, self._out[device] > 0)
+            await asyncio.sleep(_ATTENDANCE_SECONDS)
+
+    def idle(self, wanted: Device) -> int:
+        """How many of the workers for such jobs have none."""
+        device = self.pool.place(wanted)
+        return max(len(self.attendance.up[device]) - self._out[device], 0)
 
     def _fail(self, error: BaseException) -> None:
         if not self._fault.done():
@@ -139,10 +201,15 @@ class Engine:
         """The job's record, and whether it is worth storing. A failure is a record with the fact `error`."""
         from dfu_ray.engine.workers import Failure
 
-        # Only a few jobs for each worker are out at once, which bounds the images in memory.
-        async with self._slots:
-            work = (job.holds, pickle.dumps(job.call), [self._ship(given) for given in job.inputs])
-            handed_in = await self._broker.submit.remote(work)
+        device = self.pool.place(job.device)
+        self._out[device] += 1
+        try:
+            # Only a few jobs for each worker are out at once, which bounds the images in memory.
+            async with self._slots[device]:
+                work = (job.holds, pickle.dumps(job.call), [self._ship(given) for given in job.inputs])
+                handed_in = await self._broker.submit.remote(device, work)
+        finally:
+            self._out[device] -= 1
         if handed_in is None:
             return Record(facts={"error": "it killed its worker each time"}), False
         result, node = handed_in
@@ -175,9 +242,18 @@ class Engine:
         from dfu_ray.engine.tuning import Proposals, run_trials
 
         self._proposals = Proposals(trials, self._broker, self.pool.trials, self._check)
+
+        async def run_ahead() -> None:
+            while self.pool.workers >= _SPARE_WORKERS:
+                await asyncio.sleep(_AHEAD_SECONDS)
+                if any(map(self.idle, self.pool.groups)):
+                    trials.run_ahead()
+
+        ahead = self.spawn(run_ahead())
         try:
             run_trials(self._proposals, self._scratch)
         finally:
+            ahead.cancel()
             self._check()
 
     async def _serve_trials(self) -> None:

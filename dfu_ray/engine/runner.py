@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from functools import partial
+from itertools import takewhile
 from typing import TypeVar
 
 from dfu_ray.engine.engine import Engine
@@ -43,16 +44,33 @@ class Runner:
         self._known[job.key] = record
         self.ran[job.key.partition("/")[0]] += 1
 
+    def _started(self, job: Job) -> asyncio.Future[None]:
+        if job.key not in self._running:
+            self._running[job.key] = asyncio.ensure_future(self._run(job))
+        return self._running[job.key]
+
+    def speculate(self, works: Iterable[Callable[[], object]]) -> None:
+        """Give the idle workers jobs that these `works` lack, though they may never be needed."""
+        idle = {device: self.engine.idle(device) for device in self.engine.pool.groups}
+        for work in takewhile(lambda _: any(idle.values()), works):
+            try:
+                work()
+            except JobFailed:
+                continue
+            except Pending as pending:
+                for job in (job for job in pending.jobs if job.key not in self._running):
+                    if idle[device := self.engine.pool.place(job.device)]:
+                        idle[device] -= 1
+                        self._started(job)
+
     async def settle(self, work: Callable[[], T]) -> T:
         """Call `work` until it lacks nothing. A job that several callers need runs once."""
         while True:
             try:
                 return work()
             except Pending as pending:
-                jobs = {job.key: job for job in pending.jobs}
-            for key in [key for key in jobs if key not in self._running]:
-                self._running[key] = asyncio.ensure_future(self._run(jobs[key]))
-            await asyncio.gather(*(self._running[key] for key in jobs))
+                running = set(map(self._started, pending.jobs))
+            await asyncio.gather(*running)
 
     def begin(self, work: Callable[[], T]) -> Future[T]:
         """Start `work`. If the store has all that it needs, it is done on return and Ray is not started."""

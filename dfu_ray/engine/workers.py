@@ -1,4 +1,4 @@
-"""The study's one Ray Train worker group, whose workers pull jobs until the study ends."""
+"""A Ray Train worker group for each kind of device, whose workers pull jobs until the study ends."""
 
 import gc
 import os
@@ -16,13 +16,18 @@ import ray
 import ray.train
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2._internal.execution.callback import ControllerCallback
+from ray.train.v2._internal.execution.controller.state import ResizingState, RunningState
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from dfu_ray.engine.capacity import WorkerPool
+from dfu_ray.engine.capacity import WorkerGroup
+from dfu_ray.jobs import Device, DeviceReport
+from dfu_ray.memory import free_memory, reuse_memory
 
 _MOST_RESTARTS = 100
 _CONTROLLER_START_SECONDS = 6
 _ABORT_SECONDS = 2
+_RESIZE_SECONDS = 60
+_FATAL = ("CUDA error", "CUBLAS_STATUS", "cuDNN error", "AcceleratorError")
 _LASTING = (ValueError, ArithmeticError, TypeError, AttributeError, LookupError, NameError, AssertionError)
 
 
@@ -34,23 +39,25 @@ class Failure:
     lasting: bool
 
 
-def _warm_up(threads: int) -> None:
+def _warm_up(group: WorkerGroup) -> None:
+    if not group.gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     # oneDNN keeps a kernel for each matrix shape that it meets, and a search meets thousands.
     os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = os.environ["LRU_CACHE_CAPACITY"] = "128"
-    os.environ["OMP_NUM_THREADS"] = str(threads)
+    os.environ["OMP_NUM_THREADS"] = str(group.threads)
     # Collecting among the objects of these imports would take a second, and again at every full collection.
     gc.disable()
     import torch
     from threadpoolctl import threadpool_limits
 
     import dfu_ray.fitting.stages  # noqa: F401
-    from dfu_ray.memory import reuse_memory
 
     gc.freeze()
     gc.enable()
     reuse_memory()
-    threadpool_limits(threads)
-    torch.set_num_threads(threads)
+    # Always one thread for sums: results then do not depend on the kind or the number of workers.
+    threadpool_limits(1)
+    torch.set_num_threads(1)
     # Adam's averages for dead units decay into denormals, on which many processors are very slow.
     torch.set_flush_denormal(True)
     warnings.simplefilter("ignore")
@@ -64,32 +71,48 @@ def _do(call: bytes, inputs: list[Any]) -> Any:
         return Failure(f"{type(error).__name__}: {error}", isinstance(error, _LASTING))
 
 
-def _worker(config: dict[str, Any]) -> None:
-    broker, generation = config["broker"], broadcast_from_rank_zero(uuid.uuid4().hex)
-    ray.get(broker.join.remote(generation))
-    _warm_up(config["threads"])
-    from dfu_ray.memory import free_memory
+def probe(expects_gpu: bool) -> DeviceReport:
+    from dfu_ray import hardware
 
-    rank, node = ray.train.get_context().get_world_rank(), ray.get_runtime_context().get_node_id()
-    result, held = None, None
-    while (work := ray.get(broker.take.remote(generation, rank, result))) is not None:
+    return hardware.report(expects_gpu)
+
+
+def _worker(config: dict[str, Any]) -> None:
+    broker, device, generation = config["broker"], config["device"], broadcast_from_rank_zero(uuid.uuid4().hex)
+    _warm_up(config["group"])
+    context, report = ray.train.get_context(), config["probe"](device == "gpu")
+    ray.get(broker.join.remote(device, generation, context.get_world_size(), report))
+    if not report.works:
+        threading.Event().wait()
+    node, result, held = ray.get_runtime_context().get_node_id(), None, None
+    while (work := ray.get(broker.take.remote(device, generation, context.get_world_rank(), result))) is not None:
         holds, *job = work
         if holds != held:
             free_memory()
-        result, held = (_do(*job), node), holds
+        result, held = (outcome := _do(*job), node), holds
+        # After a CUDA error, every later call in this process would fail too. The job goes back to the queue.
+        if device == "gpu" and isinstance(outcome, Failure) and any(words in outcome.reason for words in _FATAL):
+            raise RuntimeError(outcome.reason)
 
 
-class _Introduce(ControllerCallback):
-    """Leaves a handle to Train's controller with the broker: off the main thread, `fit` offers no way to stop it."""
+class _Liaison(ControllerCallback):
+    """Tells the broker why the group ends, and leaves it a handle to Train's controller.
 
-    def __init__(self, broker: Any) -> None:
-        self.broker = broker
+    Off the main thread, `fit` offers no other way to stop that.
+    """
+
+    def __init__(self, broker: Any, device: Device) -> None:
+        self.broker, self.device = broker, device
 
     def after_controller_start(self, train_run_context: Any) -> None:
-        self.broker.introduce.remote(ray.get_runtime_context().current_actor)
+        self.broker.introduce.remote(self.device, ray.get_runtime_context().current_actor)
+
+    def after_controller_state_update(self, previous_state: Any, current_state: Any) -> None:
+        if isinstance(previous_state, RunningState) and not isinstance(current_state, RunningState):
+            self.broker.disband.remote(self.device, isinstance(current_state, ResizingState))
 
 
-def run_workers(broker: Any, pool: WorkerPool, embedded: bool, scratch: Path) -> None:
+def run_workers(broker: Any, device: Device, group: WorkerGroup, embedded: bool, scratch: Path) -> None:
     """Keep the group going until `dismiss`.
 
     On a cluster it starts with the workers that it can get, and grows.
@@ -97,29 +120,32 @@ def run_workers(broker: Any, pool: WorkerPool, embedded: bool, scratch: Path) ->
     Folds share no gradients, so this is not a `TorchTrainer`, whose process group would listen on every interface.
     """
     scaling = ray.train.ScalingConfig(
-        num_workers=(1, pool.workers) if not embedded and pool.workers > 1 else pool.workers,
-        use_gpu=bool(pool.gpu),
-        resources_per_worker=pool.resources,
+        num_workers=(1, group.workers) if not embedded and group.workers > 1 else group.workers,
+        use_gpu=bool(group.gpu),
+        resources_per_worker=group.resources,
+        elastic_resize_monitor_interval_s=_RESIZE_SECONDS,
     )
     failures = ray.train.FailureConfig(max_failures=_MOST_RESTARTS)
     trainer = DataParallelTrainer(
         _worker,
-        train_loop_config={"broker": broker, "threads": pool.threads},
+        train_loop_config={"broker": broker, "device": device, "group": group, "probe": probe},
         scaling_config=scaling,
         run_config=ray.train.RunConfig(
-            "workers", storage_path=str(scratch), failure_config=failures, callbacks=[_Introduce(broker)]
+            f"{device} workers",
+            storage_path=str(scratch),
+            failure_config=failures,
+            callbacks=[_Liaison(broker, device)],
         ),
     )
     trainer.fit()
 
 
-def dismiss(broker: Any, fitting: threading.Thread) -> None:
+def dismiss(broker: Any, device: Device, fitting: threading.Thread) -> None:
     """End the group, and the thread that is in `run_workers`: calling Ray after its shutdown would end the process."""
     with suppress(ray.exceptions.RayError):
         if fitting.is_alive():
-            controller = ray.get(broker.controller.remote(), timeout=_CONTROLLER_START_SECONDS)
+            controller = ray.get(broker.controller.remote(device), timeout=_CONTROLLER_START_SECONDS)
             controller.abort.remote()
             fitting.join(_ABORT_SECONDS)
             ray.kill(controller)
     fitting.join(_ABORT_SECONDS)
-    ray.kill(broker)

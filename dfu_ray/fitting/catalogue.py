@@ -18,7 +18,7 @@ from dfu_ray.encoders.encoder import Encoders
 from dfu_ray.errors import InputError, unknown
 from dfu_ray.fitting import foreign
 from dfu_ray.heads.base import Head
-from dfu_ray.jobs import by_value
+from dfu_ray.jobs import Device, by_value
 from dfu_ray.registry import CONSENSUS_OF, HEADS, SELECTORS, estimator_class, registered_name
 from dfu_ray.selectors.base import RankingSelector
 from dfu_ray.spec import Range, Recipe, Space, StudySpec, is_class_path, values_of
@@ -48,6 +48,14 @@ class Configured:
     @cached_property
     def key(self) -> str:
         return fingerprint([type(self.estimator), self.estimator.get_params(deep=False)])
+
+    @cached_property
+    def device(self) -> Device:
+        """The GPU, for an estimator with a `device` that may be one, as our neural heads have."""
+        devices = (
+            str(one) for name, one in self.estimator.get_params().items() if name.rpartition("__")[2] == "device"
+        )
+        return "gpu" if any(one.startswith(("auto", "cuda", "gpu")) for one in devices) else "cpu"
 
     @cached_property
     def packed(self) -> bytes:

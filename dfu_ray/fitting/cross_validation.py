@@ -143,7 +143,7 @@ class CrossValidation:
     def fit(self, recipe: Recipe, split: Split) -> Record:
         features, columns = self.inputs(recipe, split), self.columns(recipe, split)
         stage = Fit(
-            self._packed(recipe.head, recipe),
+            head := self._packed(recipe.head, recipe),
             columns,
             split,
             self.y[split.train],
@@ -152,7 +152,9 @@ class CrossValidation:
             recipe.scale,
             recipe.smote,
             self._packed(recipe.selector, recipe) if self.catalogue.transforms(recipe.selector) else None,
-            self.precision if hasattr(self.catalogue.prototype(recipe.head), "bfloat16") else "",
+            self.precision
+            if head.device == "gpu" or hasattr(self.catalogue.prototype(recipe.head), "bfloat16")
+            else "",
         )
         return self.fetch(stage.job(features))
 

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from dfu_ray.data.folds import Split
-from dfu_ray.encoders.blocks import at_output, block_before, parameters_after
+from dfu_ray.encoders.blocks import block_before, outputs_up_to, parameters_after, skipping
 from dfu_ray.encoders.features import Features
 from dfu_ray.encoders.network import Embedder
 from dfu_ray.encoders.weights import ImageEncoder, Weights
-from dfu_ray.hardware import has_bfloat16, pick_device, reduced_precision
+from dfu_ray.hardware import has_bfloat16, pick_device, reduced_precision, within_memory
 from dfu_ray.heads.banks import BankNetwork, Banks
 from dfu_ray.heads.ckb import CKBClassifier
 from dfu_ray.heads.neural import DECAY
@@ -32,9 +32,12 @@ class _LastBlocks(Network):
     def __init__(self, embedder: Embedder, side: int, blocks: int, classes: int, lr: float) -> None:
         super().__init__()
         self.embedder, self.model, self.lr = embedder, embedder.model, lr
-        self._blank = torch.zeros(1, side, side, 3)
+        self._blank = torch.zeros(1, side, side, 3, device=embedder.device)
         self._blocks = blocks
         with torch.no_grad():
+            self._trunk = outputs_up_to(
+                self.model, block_before(self.model, blocks), lambda: embedder.pooled(self._blank)
+            )
             _, tokens, width = embedder.pooled(self._blank).shape
         self.head = BankNetwork(
             np.repeat(np.arange(tokens), width),
@@ -47,8 +50,9 @@ class _LastBlocks(Network):
         return self
 
     def embed(self, x: Tensor) -> Tensor:
-        """The model starts on one blank picture, and gets the samples in its place where the trunk ends."""
-        with at_output(block_before(self.model, self._blocks), lambda blank: x.view(len(x), *blank.shape[1:])):
+        """The model passes through its trunk without computing it, and gets the samples where that ends."""
+        last = block_before(self.model, self._blocks)
+        with skipping(self._trunk | {last: x.view(len(x), *self._trunk[last].shape[1:])}):
             return self.embedder.pooled(self._blank).float()
 
     def loss(self, x: Tensor, y: Tensor, progress: float) -> tuple[Tensor, Tensor]:
@@ -77,10 +81,14 @@ class Finetune:
 
     def job(self, trunk: Features) -> Job:
         key = digest(fitting_context(), trunk.key, vars(self) | {"encoder": self.encoder.key, "split": self.split.key})
-        return Job(f"finetune/{key}", self, (JobInput(lambda: trunk.values, trunk.key), self.encoder.job_input()))
+        return Job(
+            f"finetune/{key}", self, (JobInput(lambda: trunk.values, trunk.key), self.encoder.job_input()), device="gpu"
+        )
 
     def __call__(self, x: np.ndarray, weights: Weights) -> Record:
-        device = pick_device()
+        return within_memory(lambda device: self._tune(x, weights, device), pick_device())
+
+    def _tune(self, x: np.ndarray, weights: Weights, device: torch.device) -> Record:
         embedder = Embedder(self.encoder, weights, device, has_bfloat16(device))
         network, _ = train(
             lambda: _LastBlocks(embedder, self.encoder.side, self.blocks, int(self.y.max()) + 1, self.lr),

@@ -13,7 +13,7 @@ from dfu_ray.fitting.pipeline import pipeline, preparation
 from dfu_ray.fitting.predictor import Predictor, prepare
 from dfu_ray.heads.base import Head
 from dfu_ray.heads.borrowed import BorrowedHead
-from dfu_ray.jobs import Job, JobInput, unpack
+from dfu_ray.jobs import Device, Job, JobInput, unpack
 from dfu_ray.selectors.base import RankingSelector
 from dfu_ray.store.files import digest
 from dfu_ray.store.provenance import fitting_context
@@ -26,10 +26,11 @@ class Packed:
 
     key: str
     content: bytes
+    device: Device
 
     @classmethod
     def of(cls, configured: Configured) -> "Packed":
-        return cls(configured.key, configured.packed)
+        return cls(configured.key, configured.packed, configured.device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Stage:
         given = {field.name: getattr(self, field.name) for field in fields(self)}
         inputs = {name: getattr(value, "key", value) for name, value in given.items()}
         key = f"{self.kind}/{digest(fitting_context(), features.key, inputs)}"
-        return Job(key, self, (JobInput(lambda: features.values, features.key),))
+        return Job(key, self, (JobInput(lambda: features.values, features.key),), device=self.estimator.device)
 
     def _part(self, x: np.ndarray, samples: np.ndarray) -> np.ndarray:
         return x[samples].take(self.columns, axis=1)

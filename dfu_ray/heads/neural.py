@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ import torch
 from sklearn.utils._param_validation import Interval
 from torch import Tensor, nn
 
-from dfu_ray.hardware import pick_device
+from dfu_ray.hardware import pick_device, within_memory
 from dfu_ray.heads.base import Head
 from dfu_ray.training import Network, Schedule, train
 
@@ -25,13 +26,15 @@ class TokenSum(Network):
 
     def __init__(self, tokens: np.ndarray, branch: Callable[[int], nn.Module]) -> None:
         super().__init__()
-        self.columns = [torch.from_numpy(np.flatnonzero(tokens == token)) for token in np.unique(tokens)]
-        self.branches = nn.ModuleList(branch(len(columns)) for columns in self.columns)
+        self.widths = np.unique(tokens, return_counts=True)[1].tolist()
+        # As a buffer, it moves to the GPU with the network.
+        self.by_token = nn.Buffer(torch.from_numpy(np.argsort(tokens, kind="stable")), persistent=False)
+        self.branches = nn.ModuleList(map(branch, self.widths))
 
     def inputs(self, x: Tensor) -> Iterator[tuple[Any, Tensor]]:
         """Each branch with its columns of `x`."""
-        for branch, columns in zip(self.branches, self.columns, strict=True):
-            yield branch, x if len(self.columns) == 1 else x[:, columns]
+        parts = [x] if len(self.widths) == 1 else x.index_select(1, self.by_token).split(self.widths, dim=1)
+        return zip(self.branches, parts, strict=True)
 
     def forward(self, x: Tensor) -> Tensor:
         first, *others = (branch(columns) for branch, columns in self.inputs(x))
@@ -78,7 +81,9 @@ class NeuralHead(Head):
         schedule = Schedule(
             self.epochs, self.batch_size, self.lr, self.weight_decay, DECAY, self.decay_every, self.bfloat16
         )
-        network, self.history_ = train(build, x, y, schedule, self.random_state, pick_device(self.device))
+        network, self.history_ = within_memory(
+            partial(train, build, x, y, schedule, self.random_state), pick_device(self.device)
+        )
         return {name: tensor.numpy() for name, tensor in network.state_dict().items()}
 
     def _fit(self, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:

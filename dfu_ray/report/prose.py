@@ -129,7 +129,7 @@ def methods(view: View) -> str:
         f"We studied {data.samples} {'samples' if data.kind == 'table' else data.kind} ({counts}) in "
         f"{data.groups} groups (grouping: {data.grouping or 'none'}).",
         encoders and f"Pictures were encoded by frozen timm models: {encoders}.",
-        encoders and summary.precision and f"The workers' device and number format were: {summary.precision}.",
+        summary.workers and f"The workers were {summary.workers}.",
         tuned and "Where a recipe says so, the encoder's last blocks were then tuned on each split's training samples.",
         data.kind == "thermograms" and f"Temperature features used the pixels above {settings.min_temperature:g} °C.",
         f"All rows shared {view.folds['fold'].nunique()} outer folds, none of which divided a group.",

@@ -123,4 +123,5 @@ def is_varied(item: Any) -> bool:
 
 def extremes(space: Space) -> Iterator[Recipe]:
     """A recipe for each choice and each end of a range, so that a mistake shows before any trial runs."""
-    return (Recipe(**{name: value}) for name, item in space.items() for value in values_of(item))
+    first = {"head": choices_of(space, "head")[0]}
+    return (Recipe(**first | {name: value}) for name, item in space.items() for value in values_of(item))

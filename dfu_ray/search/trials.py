@@ -46,6 +46,9 @@ class Trial:
     def recipe(self) -> Recipe:
         return Recipe(**self.settings)
 
+    def is_pruned_by(self, score: float, folds: int) -> bool:
+        return bool(self.limits) and score > self.limits[folds - 1]
+
     def report(self, outcome: float | str) -> None:
         if isinstance(outcome, str):
             self.state, self.reason = "failed", outcome
@@ -53,7 +56,7 @@ class Trial:
         self.scores.append(outcome)
         if len(self.scores) == len(self.search.fold.inner):
             self.state = "complete"
-        elif self.limits and outcome > self.limits[len(self.scores) - 1]:
+        elif self.is_pruned_by(outcome, len(self.scores)):
             self.state = "pruned"
 
     def line(self) -> dict[str, object]:
@@ -118,7 +121,7 @@ class Search:
     def __init__(self, row: str, plan: SearchPlan, fold: OuterFold, spec: StudySpec) -> None:
         self.row, self.plan, self.fold, self.spec = row, plan, fold, spec
         self.told: list[Trial] = []
-        self._round: list[Trial] = []
+        self.round: list[Trial] = []
 
         def arm(heads: list[str], starts: list[Settings], spared: int) -> Arm | None:
             space = plan.space | {"head": heads} if "head" in plan.space else plan.space
@@ -129,7 +132,7 @@ class Search:
 
     @property
     def is_in_a_round(self) -> bool:
-        return any(trial.state == "running" for trial in self._round)
+        return any(trial.state == "running" for trial in self.round)
 
     def _is_offered(self, chosen: Settings, selector: str) -> bool:
         """Rankings cost far more than fits, so a selector first has to show a gain where it has been tried."""
@@ -157,11 +160,11 @@ class Search:
 
     def next_round(self, most: int) -> list[Trial]:
         """Once a round has ended: the next trials, up to `most` in all."""
-        for trial in self._round:
+        for trial in self.round:
             trial.arm.tell(trial)
-        self.told += self._round
-        self._round = list(map(self._suggest, range(len(self.told), min(len(self.told) + self.spec.round_size, most))))
-        return self._round
+        self.told += self.round
+        self.round = list(map(self._suggest, range(len(self.told), min(len(self.told) + self.spec.round_size, most))))
+        return self.round
 
     def _best(self, cv: CrossValidation, trials: list[Trial], most: int) -> list[Recipe]:
         """The best trial or the best mean of several; but the known start, unless they beat it beyond noise."""

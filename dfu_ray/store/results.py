@@ -106,6 +106,8 @@ class RunSummary(BaseModel):
     encoders: dict[str, EncoderSummary]
     versions: dict[str, str | None]
     precision: str = ""
+    #: How many workers ran, on which devices. Empty if everything was read from the store.
+    workers: str = ""
     #: None if no recipe could be exported.
     model: ModelSummary | None = None
     #: The row whose cases the galleries show, and the recipe whose space the projector shows.

@@ -17,12 +17,14 @@ from dfu_ray.encoders.encoding import Encoding, PictureEncoder, encode, made_fas
 from dfu_ray.encoders.features import Features
 from dfu_ray.encoders.function import FunctionEncoder
 from dfu_ray.encoders.weights import ImageEncoder
+from dfu_ray.engine.attendance import in_words
 from dfu_ray.engine.engine import Engine
 from dfu_ray.engine.progress import Progress
 from dfu_ray.engine.runner import Runner
 from dfu_ray.errors import listed
 from dfu_ray.fitting.catalogue import Catalogue
 from dfu_ray.fitting.cross_validation import CrossValidation
+from dfu_ray.jobs import GpuWork
 from dfu_ray.model.evaluate import labelled_predictions, with_known_classes
 from dfu_ray.model.export import build_model
 from dfu_ray.model.model import Model
@@ -39,6 +41,9 @@ from dfu_ray.study import galleries
 from dfu_ray.study.plan import Plan, Request, make_plan
 from dfu_ray.study.run import Run
 from dfu_ray.study.scoring import score_rows
+
+# On fewer samples, a neural head takes a core a few seconds.
+_WORTH_A_GPU = 5000
 
 
 def _data_summary(cohort: Cohort) -> DataSummary:
@@ -91,7 +96,7 @@ class Task:
     def checked(cls, spec: StudySpec, cohort: Cohort, engine: Engine) -> "Task":
         data, catalogue = cohort.data, Catalogue(spec)
         folds = outer_folds(data.y, data.groups, cohort.folds, spec.inner_folds, spec.seed)
-        plan = make_plan(Request(spec, data, catalogue, bool(engine.pool.gpu)))
+        plan = make_plan(Request(spec, data, catalogue, engine.has_gpu))
         if cohort.test:
             with_known_classes(data.classes, cohort.test)
         encoders = picture_encoders([*plan.parts(catalogue), *plan.trunks(catalogue)])
@@ -106,6 +111,18 @@ class Task:
     @property
     def weights(self) -> list[str]:
         return sorted({str(network.file) for network in self.networks.values()})
+
+    @property
+    def gpu_work(self) -> GpuWork:
+        estimators = (
+            self.catalogue.configured(label, recipe.settings_of(label))
+            for recipe in self.plan.recipes()
+            for label in {recipe.head, recipe.selector} - {"none"}
+        )
+        neural = any(one.device == "gpu" for one in estimators)
+        if self.encoders or (neural and len(self.cohort.data) >= _WORTH_A_GPU):
+            return "heavy"
+        return "light" if neural else "none"
 
     def _announce(self, progress: Progress) -> None:
         data = self.cohort.data
@@ -136,6 +153,7 @@ class Task:
             },
             versions={"dfu-ray": __version__, "Python": python_version()} | versions(*LIBRARIES),
             precision=run.cv.precision,
+            workers=in_words(run.runner.engine.attendance.most),
         )
 
     def _encoding(self, runner: Runner, progress: Progress) -> Encoding:
@@ -144,7 +162,8 @@ class Task:
             return progress.bar(f"Encoding with {encoders} encoder(s)", pictures)
 
         engine = runner.engine
-        return Encoding(engine.precision, runner.run_all, 256 if engine.pool.gpu else 16, runner.records, bar)
+        group = engine.pool.groups[engine.pool.place("gpu")]
+        return Encoding(engine.precision, runner.run_all, 256 if group.gpu else 16, group.workers, runner.records, bar)
 
     def _fit_all(self, runner: Runner, progress: Progress, logs: Logs) -> tuple[Results, Model | None]:
         spec, data, plan, catalogue = self.spec, self.cohort.data, self.plan, self.catalogue

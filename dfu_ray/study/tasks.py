@@ -38,8 +38,12 @@ def _carry_out(
     from dfu_ray.study.steps import Task
 
     ran = Counter[str]()
-    with Engine(study.address, study.workers, study.workers_per_gpu, study.verbose) as engine, Progress() as progress:
+    with (
+        Progress() as progress,
+        Engine(study.address, study.workers, study.workers_per_gpu, study.verbose, progress.say) as engine,
+    ):
         tasks = {out: Task.checked(specs[out], cohort, engine) for out, (cohort, _) in read.items()}
+        engine.expect(task.gpu_work for task in tasks.values())
         for number, (out, task) in enumerate(tasks.items(), 1):
             with locked(out) as folder:
                 runner = task.carry_out(folder, settings, engine, progress, last=number == len(tasks))
