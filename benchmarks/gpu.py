@@ -15,10 +15,11 @@ import torch
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks.peers import images, plain
 from dfu_ray.data import demo
+from dfu_ray.encoders.embedding import embed
 from dfu_ray.encoders.names import TimmName
-from dfu_ray.encoders.network import embed
+from dfu_ray.encoders.reducing import reduced
 from dfu_ray.encoders.resolving import resolve
-from dfu_ray.hardware import has_bfloat16
+from dfu_ray.hardware import precision
 from dfu_ray.heads.ckb import CKBClassifier
 
 MODELS = ["resnet50", "deit_base_patch16_224", "vit_small_patch14_dinov2"]
@@ -53,13 +54,14 @@ def main() -> None:
         models = [images.frozen(name, device, pretrained=False) for name in MODELS]
         for name in MODELS:
             safetensors.torch.save_file(timm.create_model(name).state_dict(), f"{folder}/{name}.safetensors")
-        encoders = [resolve(TimmName(name, checkpoint=Path(folder, f"{name}.safetensors"))) for name in MODELS]
+        encoders = [
+            reduced(resolve(TimmName(name, checkpoint=Path(folder, f"{name}.safetensors"))), precision())
+            for name in MODELS
+        ]
         weights = [encoder.weights() for encoder in encoders]
         compare(
             f"encode, {len(files)} small pictures",
-            lambda: embed(
-                encoders, [file.read_bytes() for file in files], *weights, bfloat16=has_bfloat16(torch.device(device))
-            ),
+            lambda: embed(encoders, [file.read_bytes() for file in files], *weights),
             lambda: [images.embed(model, files, device) for model in models],
         )
 

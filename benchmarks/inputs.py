@@ -1,9 +1,11 @@
 """The data, folds and recipes that both sides of a benchmark get. They are made once, outside the timing."""
 
 import json
+import os
 import pickle
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -21,14 +23,25 @@ def recipes(count: int) -> list[dict[str, Any]]:
     return drawn
 
 
+def convert_weights(cache: Path) -> None:
+    """Leave the cache cold, but for the default encoders' one-off conversion."""
+    from dfu_ray.encoders.encoder import Encoders
+    from dfu_ray.encoders.encoding import made_fast, picture_encoders
+    from dfu_ray.search.defaults import STRONG_ON_CPU
+
+    with patch.dict(os.environ, {"DFU_RAY_CACHE": str(cache)}):
+        made_fast(picture_encoders(Encoders()["+".join([STRONG_ON_CPU, *ENCODERS])].parts))
+
+
 def make(folder: Path, photos: Path, thermograms: Path) -> None:
     from PIL import Image
     from sklearn.preprocessing import scale
 
+    from benchmarks.peers import frozen
     from dfu_ray.data.cohort import load_cohort
     from dfu_ray.data.folds import outer_folds, splits_of
     from dfu_ray.data.schema import Schema
-    from dfu_ray.encoders.encoding import Encoding, encode, picture_encoders
+    from dfu_ray.encoders.encoding import Encoding, encode, made_fast, picture_encoders
     from dfu_ray.fitting.catalogue import Catalogue
     from dfu_ray.fitting.pipeline import oversampler
     from dfu_ray.selectors.correlation import CorrelationSelector
@@ -41,14 +54,16 @@ def make(folder: Path, photos: Path, thermograms: Path) -> None:
     catalogue, schema = Catalogue(StudySpec()), Schema(kind="thermograms")
     plan = make_plan(Request(StudySpec(), data, catalogue, gpu=False))
     search, cached = plan.searches["searched"], Encoding(records=Records(folder / "store"))
-    embedded = encode(data, picture_encoders(plan.parts(catalogue)), cached)
+    convert_weights(folder / "cache")
+    parts = [*plan.parts(catalogue), *catalogue.encoders[frozen.STRONG].parts]
+    embedded = encode(data, made_fast(picture_encoders(parts)), cached)
     embeddings: dict[str, Any] = {
         str(name): catalogue.encoders[name].features(data, schema, embedded).values
-        for name in values_of(search.space["encoder"])
+        for name in (*values_of(search.space["encoder"]), frozen.STRONG)
     }
-    (folder / "plan.pickle").write_bytes(pickle.dumps(search))
-    np.savez(folder / "embeddings.npz", y=data.y, **embeddings)
-    nests = outer_folds(data.y, data.groups, ready.folds, 3, 0)
+    (folder / "plan.pickle").write_bytes(pickle.dumps((search, plan.contrasts)))
+    np.savez(folder / "embeddings.npz", y=data.y, groups=data.groups, folds=ready.folds, **embeddings)
+    nests = outer_folds(data.y, data.groups, ready.folds, frozen.INNER_FOLDS, 0)
     splits = [[[one.train.tolist(), one.test.tolist()] for one in (nest.split, *nest.inner)] for nest in nests]
     files = [str(file) for file in data.samples["item"]]
     (folder / "large").mkdir()
@@ -86,5 +101,5 @@ class Inputs:
         self.feet = dict(np.load(folder / "feet.npz"))
 
     def default_plan(self) -> Any:
-        """The default search's space and first trials."""
+        """The default search's space and first trials, and the recipes that show the settings' effects."""
         return pickle.loads((self.folder / "plan.pickle").read_bytes())

@@ -1,6 +1,8 @@
 """Our side of the benchmarks that need more than one public call."""
 
 import tempfile
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,38 +10,45 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.inputs import Inputs
-from dfu_ray.data.folds import OuterFold, Split
+from dfu_ray.data.folds import OuterFold, Split, outer_folds
 from dfu_ray.encoders.features import Features
 from dfu_ray.engine.engine import Engine
 from dfu_ray.engine.runner import Runner
 from dfu_ray.fitting.catalogue import Catalogue
 from dfu_ray.fitting.cross_validation import CrossValidation
-from dfu_ray.search.rounds import Search, Searches
+from dfu_ray.search.effects import Contrast, effects_table, measured
+from dfu_ray.search.rounds import Budget, Searches
 from dfu_ray.search.space import SearchPlan
-from dfu_ray.spec import StudySpec
+from dfu_ray.search.trials import Search
+from dfu_ray.spec import SEARCHED, StudySpec
 from dfu_ray.store.records import Records
 
 
-def search(inputs: Inputs, plan: SearchPlan, nests: list[OuterFold], spec: StudySpec) -> float:
-    """A study's searches on cached embeddings, from starting Ray to stopping it.
+def search(
+    inputs: Inputs, plan: SearchPlan, nests: list[OuterFold], spec: StudySpec, contrasts: Sequence[Contrast] = ()
+) -> float:
+    """A study's searches and effects on cached embeddings, from starting Ray to stopping it.
 
     Returns the winners' outer accuracy or, if nothing is held out, the mean accuracy of all the trials.
     """
-    y = inputs.data["y"]
+    y, outer = inputs.data["y"], [nest.split for nest in nests[:-1]]
     features: dict[Any, Features] = {
-        name: Features.of_tokens(name, x[:, None]) for name, x in inputs.data.items() if name != "y"
+        name: Features.of_tokens(name, x[:, None]) for name, x in inputs.data.items() if x.ndim == 2
     }
     with tempfile.TemporaryDirectory() as folder, Engine("local", None, 1, verbose=False) as engine:
         runner = Runner(engine, Records(Path(folder)))
-        cv = CrossValidation(runner.fetch, features.__getitem__, y, Catalogue(spec), 0)
-        searches = [Search("searched", plan, nest, spec) for nest in nests]
-        Searches(searches, cv, runner, lambda trial: None).run()
-        if len(nests) > 1:
-            outcomes = runner.map(lambda one: cv.outcome(one.best(cv), one.fold), searches)
-            calls = [(outcome.predicted, nest.split) for outcome, nest in zip(outcomes[:-1], nests, strict=False)]
+        cv = CrossValidation(runner.fetch, features.__getitem__, y, inputs.data["groups"], Catalogue(spec), 0)
+        effects = [[runner.begin(partial(measured, cv, outer, one)) for _, one in own.recipes] for own in contrasts]
+        searches = [Search(SEARCHED, plan, nest, spec) for nest in nests]
+        Searches(searches, Budget(spec.trials), cv, runner, lambda trial: None).run()
+        effects_table([(own, list(map(engine.wait, found))) for own, found in zip(contrasts, effects, strict=True)])
+        if outer:
+            outcomes = runner.map(lambda one: cv.outcome(one.winners(cv)[SEARCHED], one.fold), searches)
+            calls = [(outcome.predicted, split) for outcome, split in zip(outcomes, outer, strict=False)]
         else:
-            fits = [(cv.fit(trial.recipe, split), split) for trial in searches[0].told for split in nests[0].inner]
-            calls = [(fit.arrays["logits"].argmax(1), split) for fit, split in fits]
+            calls = [
+                (cv.logits(one.recipe, split).argmax(1), split) for one in searches[0].told for split in nests[0].inner
+            ]
     return float(np.mean([(predicted == y[split.test]).mean() for predicted, split in calls]))
 
 
@@ -54,8 +63,6 @@ def given_recipes(inputs: Inputs, recipes: list[dict[str, Any]]) -> float:
 
 
 def default_search(inputs: Inputs) -> float:
-    nests = [
-        OuterFold(str(at), Split(*outer), [Split(*one) for one in inner])
-        for at, (outer, inner) in enumerate(inputs.nests)
-    ]
-    return search(inputs, inputs.default_plan(), nests, StudySpec())
+    plan, contrasts = inputs.default_plan()
+    nests = outer_folds(inputs.data["y"], inputs.data["groups"], inputs.data["folds"], None, 0)
+    return search(inputs, plan, nests, StudySpec(), contrasts)

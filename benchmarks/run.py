@@ -28,8 +28,8 @@ class Benchmark:
 
 PLAIN, TIMM = "a plain PyTorch loop", "timm with a DataLoader"
 OPTUNA, TUNE = "(a) Optuna and PyTorch in processes", "(b) Tune with a TorchTrainer a trial, scaled up from 4 trials"
-PAPERS_WAY = "the encoder in each epoch, scaled up from one epoch of 128 pictures"
 BENCHMARKS = [
+    Benchmark("job", "photographs to table and model", "job_ours", {"job_plain": f"{TIMM}, and {OPTUNA}"}, 1),
     Benchmark("search", "60 recipes x 5 folds", "search_ours", {"search_optuna": OPTUNA, "search_tune": TUNE}, 1),
     Benchmark("search_default", "6 searches x 24 trials", "nested_ours", {"nested_optuna": OPTUNA}, 1),
     Benchmark("ckb_fit", "500 rows", "ckb_ours", {"ckb_plain": PLAIN}, 3),
@@ -37,7 +37,6 @@ BENCHMARKS = [
     Benchmark("gates", "2 selectors x 5 folds", "gates_ours", {"gates_plain": PLAIN}, 1),
     Benchmark("encode", "273 small crops", "encode_ours", {"encode_timm": TIMM}, 1),
     Benchmark("encode", "48 photos of 12 megapixels", "encode_ours", {"encode_timm": TIMM}, 1),
-    Benchmark("tables", "3 encoders x 2 heads", "tables_ours", {"tables_every_epoch": PAPERS_WAY}, 1),
 ]
 
 

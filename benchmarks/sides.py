@@ -5,18 +5,18 @@ It prints its held-out score and, where the side times itself, the seconds. Othe
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from benchmarks.inputs import CLASSES, ENCODERS, Inputs, recipes
 
-RECIPES, TUNE_SAMPLE, TRIALS, EPOCHS, EPOCH_SAMPLE = 60, 4, 24, 20, 128
+RECIPES, TUNE_SAMPLE = 60, 4
 Report = dict[str, float]
 
 
@@ -58,7 +58,7 @@ def nested_ours(inputs: Inputs, case: str) -> Report:
 def nested_optuna(inputs: Inputs, case: str) -> Report:
     from benchmarks.peers.searches import optuna_nested
 
-    return {"score": optuna_nested(inputs.data, inputs.nests, inputs.default_plan(), TRIALS)}
+    return {"score": optuna_nested(inputs.data, inputs.nests)[0]}
 
 
 def _ckb_fit(inputs: Inputs, case: str, logits: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]) -> Report:
@@ -139,16 +139,17 @@ def _encode(inputs: Inputs, case: str, embed: Callable[[list[Path]], list[np.nda
 def encode_ours(inputs: Inputs, case: str) -> Report:
     import pandas as pd
 
-    import dfu_ray.encoders.network  # noqa: F401
+    os.environ["DFU_RAY_CACHE"] = str(inputs.folder / "cache")
+    import dfu_ray.encoders.reducing  # noqa: F401
     from dfu_ray.data.dataset import Dataset
     from dfu_ray.encoders.encoder import Encoders
-    from dfu_ray.encoders.encoding import encode, picture_encoders
+    from dfu_ray.encoders.encoding import encode, made_fast, picture_encoders
 
     def embed(files: list[Path]) -> list[np.ndarray]:
         data = Dataset("photographs", "files", pd.DataFrame({"item": files, "digest": map(str, files)}))
         return [
             features.values
-            for features in encode(data, picture_encoders(Encoders()["+".join(ENCODERS)].parts)).values()
+            for features in encode(data, made_fast(picture_encoders(Encoders()["+".join(ENCODERS)].parts))).values()
         ]
 
     return _encode(inputs, case, embed)
@@ -160,26 +161,21 @@ def encode_timm(inputs: Inputs, case: str) -> Report:
     return _encode(inputs, case, lambda files: [embed(frozen(name), files) for name in ENCODERS])
 
 
-def tables_ours(inputs: Inputs, case: str) -> Report:
+def job_ours(inputs: Inputs, case: str) -> Report:
     from dfu_ray.study import Study
 
     with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(inputs.folder / "cache" / "encoders", Path(folder) / "encoders", copy_function=os.link)
         os.environ["DFU_RAY_CACHE"] = folder
-        settings: Any = {"data": inputs.photos, "classes": CLASSES, "encoders": ENCODERS, "out": Path(folder) / "run"}
-        table = Study(preset="ckb_tables", trials=0, **settings).run().comparison
-    return {"score": table.query("metric == 'accuracy' and row != 'majority class'")["mean"].mean()}
+        table = Study(data=(inputs.photos,), classes=CLASSES, out=Path(folder) / "run").run().comparison
+    return {"score": table.query("metric == 'accuracy' and row == 'searched'")["mean"].item()}
 
 
-def tables_every_epoch(inputs: Inputs, case: str) -> Report:
-    from benchmarks.peers.images import epoch_with_the_encoder
+def job_plain(inputs: Inputs, case: str) -> Report:
+    from benchmarks.peers import job
 
-    rows = np.linspace(0, len(inputs.data["y"]) - 1, EPOCH_SAMPLE, dtype=int)
-    seconds = sum(
-        epoch_with_the_encoder(name, [inputs.files["small"][at] for at in rows], inputs.data["y"][rows])
-        for name in ENCODERS
-    )
-    heads, pictures = 2, sum(len(train) for train, _ in inputs.outer)
-    return {"seconds": seconds * heads * EPOCHS * pictures / EPOCH_SAMPLE}
+    with tempfile.TemporaryDirectory() as folder:
+        return {"score": job.run(inputs.files["small"], inputs.data["y"], inputs.nests, Path(folder))}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# AWS: a small head, and GPU spot workers that come and go with the study. docs/cluster.md has the steps and the costs.
+# AWS: a small head, and spot workers that come and go with the study. docs/cluster.md has the steps and the costs.
 cluster_name: dfu-ray
 auth_mode: token
 max_workers: 8
@@ -25,16 +25,28 @@ available_node_types:
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true, DeleteOnTermination: true}
-  gpu:
+  # Either type of a kind can stand in for the other when spot capacity runs out. Both cards have bfloat16.
+  gpu-g5: &gpu
     min_workers: 0
     max_workers: 8
     resources: {CPU: 4, GPU: 1}
-    node_config:
+    node_config: &spot
       InstanceType: g5.xlarge
       InstanceMarketOptions: {MarketType: spot}
       ImageId: *image
       MetadataOptions: *metadata
       BlockDeviceMappings: *disk
+  gpu-g6:
+    <<: *gpu
+    node_config: {<<: *spot, InstanceType: g6.xlarge}
+  cpu-m6i: &cpu
+    min_workers: 0
+    max_workers: 8
+    resources: {CPU: 8}
+    node_config: {<<: *spot, InstanceType: m6i.2xlarge}
+  cpu-m6a:
+    <<: *cpu
+    node_config: {<<: *spot, InstanceType: m6a.2xlarge}
 
 # Only the code goes to every node. Run `ray up` from the project's folder.
 file_mounts:
@@ -43,14 +55,11 @@ file_mounts:
   ~/dfu-ray/pyproject.toml: pyproject.toml
   ~/dfu-ray/README.md: README.md
   ~/dfu-ray/install.sh: cluster/install.sh
+  ~/dfu-ray/python.sh: cluster/python.sh
 rsync_exclude: ["**/__pycache__"]
 cluster_synced_files: [~/dfu-ray-versions.txt]
 
-setup_commands:
-  # A new instance may still be installing its own updates.
-  - >-
-    python3 -c 'import ensurepip' ||
-    (sudo apt-get -o DPkg::Lock::Timeout=600 update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv)
+setup_commands: [bash ~/dfu-ray/python.sh]
 head_setup_commands: [bash ~/dfu-ray/install.sh head boto3]
 worker_setup_commands: [bash ~/dfu-ray/install.sh worker]
 

@@ -1,7 +1,7 @@
 """The one torch training loop, shared by the heads and the dropout selectors."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -56,10 +56,10 @@ class Schedule:
     bfloat16: bool = False
 
 
-class _AdamW:
+class AdamW:
     """torch's fused AdamW kernel. On networks this small, `torch.optim` spends longer around it than in it."""
 
-    def __init__(self, parameters: list[nn.Parameter], weight_decay: float) -> None:
+    def __init__(self, parameters: Sequence[Tensor], weight_decay: float) -> None:
         self.parameters: list[Tensor] = list(parameters)
         self._values = [parameter.detach() for parameter in parameters]
         self._averages = [[torch.zeros_like(value) for value in self._values] for _ in range(2)]
@@ -106,7 +106,7 @@ def train(
 
 
 def _epochs(network: Network, x: Tensor, y: Tensor, schedule: Schedule) -> dict[str, np.ndarray]:
-    groups = [(_AdamW(group, schedule.weight_decay), rate) for group, rate in network.parameter_groups()]
+    groups = [(AdamW(group, schedule.weight_decay), rate) for group, rate in network.parameter_groups()]
     network.trained = [parameter for optimiser, _ in groups for parameter in optimiser.parameters]
     sizes = batch_sizes(len(x), schedule.batch_size)
     shares = torch.tensor(sizes, device=x.device) / len(x)

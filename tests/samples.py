@@ -160,6 +160,13 @@ def where_am_i(seconds):
     return Record(facts={"pid": os.getpid(), "gpus": os.environ.get("CUDA_VISIBLE_DEVICES")})
 
 
+def cuda_error_once(marker):
+    if not marker.exists():
+        marker.touch()
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    return where_am_i(0)
+
+
 def die(x):
     """A job that kills its worker."""
     os._exit(1)
@@ -184,3 +191,17 @@ def blotches(seed, side=96):
     for x, y, radius in zip(*rng.integers(0, side, (2, 60)), rng.integers(2, side // 8, 60), strict=True):
         ImageDraw.Draw(image).circle((x, y), radius, tuple(rng.integers(20, 250, 3).tolist()))
     return image
+
+
+def network_of(encoder, weights=None, device="cpu", bfloat16=False):
+    """An `Embedder` that, called with pixels, gives the model's own embedding."""
+    import torch
+
+    from dfu_ray.encoders.network import Embedder
+    from dfu_ray.encoders.weights import Readout
+
+    class Pooling(Embedder):
+        def __call__(self, pixels):
+            return self.read(pixels, [Readout()])[Readout()]
+
+    return Pooling(encoder, weights or encoder.weights(), torch.device(device), bfloat16)

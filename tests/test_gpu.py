@@ -7,10 +7,9 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score
 
 from dfu_ray import CKBClassifier, MLPClassifier
-from dfu_ray.encoders.network import Embedder
 from dfu_ray.encoders.weights import SIDE
 from dfu_ray.hardware import has_bfloat16
-from tests.samples import checkpoint, picture, resolve
+from tests.samples import checkpoint, network_of, picture, resolve
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 PIXELS = np.stack([np.asarray(picture(seed, (SIDE, SIDE))) for seed in range(10)])
@@ -20,8 +19,8 @@ PIXELS = np.stack([np.asarray(picture(seed, (SIDE, SIDE))) for seed in range(10)
 @pytest.mark.parametrize("model", ["resnet18", "deit_small_distilled_patch16_224"])
 def test_embeddings_agree_with_the_cpus_in_full_precision(model, tmp_path):
     encoder = resolve(checkpoint(model, tmp_path))
-    cpu = Embedder(encoder, encoder.weights(), torch.device("cpu"), bfloat16=False)(PIXELS)
-    gpu = Embedder(encoder, encoder.weights(), torch.device("cuda"), has_bfloat16(torch.device("cuda")))(PIXELS)
+    cpu = network_of(encoder)(PIXELS)
+    gpu = network_of(encoder, None, "cuda", has_bfloat16(torch.device("cuda")))(PIXELS)
     assert torch.cosine_similarity(torch.tensor(cpu), torch.tensor(gpu), dim=2).min() > 0.999
 
 
@@ -48,13 +47,13 @@ def test_held_out_scores_agree_with_the_cpus(head):
 
 def test_running_out_of_memory_goes_on_with_smaller_batches(tiny_encoder):
     encoder = resolve(tiny_encoder)
-    embedder = Embedder(encoder, encoder.weights(), torch.device("cpu"), bfloat16=False)
+    embedder = network_of(encoder)
     expected = embedder(PIXELS)
 
     def small_memory(model, inputs):
         if len(inputs[0]) > 2:
             raise torch.OutOfMemoryError
 
-    embedder.model.register_forward_pre_hook(small_memory)
+    embedder.model.conv1.register_forward_pre_hook(small_memory)
     np.testing.assert_allclose(embedder(PIXELS), expected, atol=1e-5)
     assert embedder.batch == 2

@@ -1,7 +1,5 @@
 """timm with a DataLoader."""
 
-import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +9,6 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
-
-from benchmarks.peers.plain import CKB, fit_ckb
 
 
 class Photographs(Dataset[tuple[torch.Tensor, int]]):
@@ -36,24 +32,24 @@ def frozen(name: str, device: str = "cpu", pretrained: bool = True) -> Any:
     return timm.create_model(name, pretrained=pretrained, num_classes=0, **size).eval().to(device)
 
 
-def _embedded(
-    model: Any, files: list[Path], batch: int, shuffle: bool, device: str = "cpu"
-) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    workers = min(torch.get_num_threads(), 8)
-    for pictures, rows in DataLoader(Photographs(files, model), batch, shuffle, num_workers=workers):
-        with torch.no_grad():
-            embeddings = model(pictures.to(device))
-        yield embeddings, rows
+class Deep(torch.nn.Module):
+    """A transformer's class token and mean patch token over its last four blocks, and then its last class token."""
+
+    def __init__(self, model: Any, turned: bool) -> None:
+        super().__init__()
+        self.model, self.pretrained_cfg, self.turned = model, model.pretrained_cfg, turned
+
+    def _read(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        layers = self.model.get_intermediate_layers(x, 4, return_prefix_tokens=True, norm=True)
+        deep = torch.stack([torch.hstack([first[:, 0], patches.mean(1)]) for patches, first in layers]).mean(0)
+        return deep, layers[-1][1][:, 0]
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        deep, pooled = self._read(x)
+        return torch.hstack([(deep + self._read(x.flip(2, 3))[0]) / 2 if self.turned else deep, pooled])
 
 
 def embed(model: Any, files: list[Path], device: str = "cpu") -> np.ndarray:
-    return torch.cat([batch.cpu() for batch, _ in _embedded(model, files, 32, False, device)]).numpy()
-
-
-def epoch_with_the_encoder(name: str, files: list[Path], y: np.ndarray) -> float:
-    """The seconds of one epoch as the paper runs it: the frozen encoder sees every picture again."""
-    model, labels = frozen(name), torch.tensor(y)
-    head = CKB(model.num_features, int(y.max()) + 1)
-    start = time.perf_counter()
-    fit_ckb(head, lambda: ((x, labels[rows]) for x, rows in _embedded(model, files, 64, True)), epochs=1)
-    return time.perf_counter() - start
+    loader = DataLoader(Photographs(files, model), 32, num_workers=min(torch.get_num_threads(), 8))
+    with torch.no_grad():
+        return torch.cat([model(pictures.to(device)).cpu() for pictures, _ in loader]).numpy()

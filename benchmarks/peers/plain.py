@@ -27,19 +27,35 @@ class CKB(nn.Module):
         return self.temperature * ((cosines / self.temperature).logsumexp(2) - np.log(cosines.shape[2]))
 
 
-def fit_ckb(model: CKB, epoch: Callable[[], Iterable[tuple[Tensor, Tensor]]], epochs: int = 20) -> CKB:
-    optimiser = torch.optim.AdamW(model.parameters(), 5e-4, weight_decay=0.01)
-    scheduler = torch.optim.lr_scheduler.StepLR(optimiser, 2, 0.6)
-    for _ in range(epochs):
-        for x, y in epoch():
-            s = model(x)
-            own = s[torch.arange(len(y)), y]
-            loss = ((s.sum(1) - own) / (s.shape[1] - 1) - own).mean() + cross_entropy(s, y)
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-        scheduler.step()
-    return model.eval()
+def _mlp(columns: int, classes: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(columns, 512), nn.ReLU(), nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, classes))
+
+
+class Neural:
+    """The CKB paper's MLP or, given its settings, its CKB."""
+
+    def __init__(self, device: str = "cpu", **settings: Any) -> None:
+        self.device, self.settings = device, settings
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> "Neural":
+        self.model = (CKB if self.settings else _mlp)(x.shape[1], int(y.max()) + 1, **self.settings).to(self.device)
+        optimiser = torch.optim.AdamW(self.model.parameters(), 5e-4, weight_decay=0.01)
+        scheduler, epoch = torch.optim.lr_scheduler.StepLR(optimiser, 2, 0.6), batches(x, y, 64, self.device)
+        for _ in range(20):
+            for inputs, labels in epoch():
+                loss = cross_entropy(s := self.model(inputs), labels)
+                if self.settings:
+                    own = s[torch.arange(len(labels)), labels]
+                    loss = loss + ((s.sum(1) - own) / (s.shape[1] - 1) - own).mean()
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+            scheduler.step()
+        return self
+
+    @torch.no_grad()
+    def decision_function(self, x: np.ndarray) -> np.ndarray:
+        return self.model.eval()(torch.tensor(x, dtype=torch.float32, device=self.device)).cpu().numpy()
 
 
 def batches(
@@ -53,9 +69,7 @@ def batches(
 
 
 def ckb_logits(x: np.ndarray, y: np.ndarray, held_out: np.ndarray, device: str = "cpu", **settings: Any) -> np.ndarray:
-    model = fit_ckb(CKB(x.shape[1], int(y.max()) + 1, **settings).to(device), batches(x, y, 64, device))
-    with torch.no_grad():
-        return model(torch.tensor(held_out, dtype=torch.float32, device=device)).cpu().numpy()
+    return Neural(device, **{"bank_size": 64} | settings).fit(x, y).decision_function(held_out)
 
 
 def gate_scores(kind: str, x: np.ndarray, y: np.ndarray, epochs: int = 500, haste: float = 1) -> np.ndarray:

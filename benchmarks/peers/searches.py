@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import optuna
@@ -16,8 +16,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.peers.plain import ckb_logits, gate_scores
-from dfu_ray.search.space import SearchPlan, draw
+from benchmarks.peers import frozen
+from benchmarks.peers.plain import Neural, gate_scores
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -37,29 +37,40 @@ def _keep(selector: str, threshold: float, x: np.ndarray, y: np.ndarray) -> np.n
     return order[: np.searchsorted(np.cumsum(scores[order]), threshold * scores.sum()) + 1]
 
 
-def held_out_logits(data: dict[str, np.ndarray], settings: dict[str, Any], split: Split) -> np.ndarray:
-    (train, test), x = split, data[settings["encoder"]]
-    x, y = StandardScaler().fit(x[train]).transform(x), data["y"][train]
+def _head(settings: dict[str, Any], columns: int) -> Any:
+    match settings.get("head"):
+        case "svm":
+            return SVC(C=settings["svm.C"], gamma=settings["svm.relative_gamma"] / columns)
+        case "logistic":
+            return LogisticRegression(C=settings["logistic.C"], max_iter=1000)
+        case "mlp":
+            return Neural()
+    return Neural(bank_size=settings.get("ckb.bank_size", 64), temperature=settings.get("ckb.temperature"))
+
+
+def fitted(data: dict[str, np.ndarray], settings: dict[str, Any], train: np.ndarray) -> tuple[Any, Any, Any]:
+    """The scaler, the columns that are kept, and the head."""
+    scaler, y = StandardScaler(), data["y"][train]
+    x, columns = scaler.fit_transform(data[settings["encoder"]][train]), cast(Any, slice(None))
     if settings.get("selector", "none") != "none":
-        x = x[:, _keep(settings["selector"], settings["threshold"], x[train], y)]
-    rows, y = SMOTE(random_state=0).fit_resample(x[train], y) if settings.get("smote") else (x[train], y)
-    if settings.get("head") == "svm":
-        gamma = settings["svm.relative_gamma"] / x.shape[1]
-        return SVC(C=settings["svm.C"], gamma=gamma).fit(rows, y).decision_function(x[test])
-    if settings.get("head") == "logistic":
-        return LogisticRegression(C=settings["logistic.C"], max_iter=1000).fit(rows, y).decision_function(x[test])
-    return ckb_logits(
-        rows, y, x[test], bank_size=settings["ckb.bank_size"], temperature=settings.get("ckb.temperature")
-    )
+        x = x[:, columns := _keep(settings["selector"], settings["threshold"], x, y)]
+    x, y = SMOTE(random_state=0).fit_resample(x, y) if settings.get("smote") else (x, y)
+    return scaler, columns, _head(settings, x.shape[1]).fit(x, y)
 
 
 def accuracy(data: dict[str, np.ndarray], settings: dict[str, Any], split: Split) -> float:
-    return float((held_out_logits(data, settings, split).argmax(1) == data["y"][split[1]]).mean())
+    scaler, columns, head = fitted(data, settings, split[0])
+    logits = head.decision_function(scaler.transform(data[settings["encoder"]][split[1]])[:, columns])
+    return float((logits.argmax(1) == data["y"][split[1]]).mean())
 
 
-def _in_processes(function: Any, items: Any) -> list[Any]:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    return Parallel(cpu_count())(delayed(function)(item) for item in items)
+def in_processes(function: Any, items: Any) -> list[Any]:
+    def on_one_thread(item: Any) -> Any:
+        torch.set_num_threads(1)
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        return function(item)
+
+    return Parallel(cpu_count())(delayed(on_one_thread)(item) for item in items)
 
 
 def optuna_recipes(data: dict[str, np.ndarray], recipes: list[dict[str, Any]], splits: list[Split]) -> float:
@@ -75,27 +86,20 @@ def optuna_recipes(data: dict[str, np.ndarray], recipes: list[dict[str, Any]], s
             return float(np.mean([accuracy(data, recipe, split) for split in splits]))
 
         def work(trials: np.ndarray) -> None:
-            torch.set_num_threads(1)
-            optuna.logging.set_verbosity(optuna.logging.ERROR)
             optuna.load_study(study_name="search", storage=storage).optimize(objective, len(trials))
 
-        _in_processes(work, np.array_split(np.arange(len(recipes)), cpu_count()))
+        in_processes(work, np.array_split(np.arange(len(recipes)), cpu_count()))
         return float(np.mean([trial.value or 0 for trial in study.trials]))
 
 
-def optuna_nested(
-    data: dict[str, np.ndarray], nests: list[tuple[Split, list[Split]]], plan: SearchPlan, trials: int
-) -> float:
-    """Our space and first trials, with TPE and the median pruner, a process for each search. Returns the accuracy."""
+def optuna_nested(data: dict[str, np.ndarray], nests: list[tuple[Split, list[Split]]]) -> tuple[float, dict[str, Any]]:
+    """TPE and the median pruner, a process for each search. Returns the accuracy, and the winner on all the data."""
 
-    def search(nest: tuple[Split, list[Split]]) -> float | None:
-        torch.set_num_threads(1)
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
+    def search(nest: tuple[Split, list[Split]]) -> Any:
         outer, inner = nest
 
         def objective(trial: optuna.Trial) -> float:
-            settings, scores = draw(plan.space, trial), []
-            trial.set_user_attr("settings", settings)
+            settings, scores = frozen.draw(trial), []
             for step, split in enumerate(inner):
                 scores.append(accuracy(data, settings, split))
                 trial.report(float(np.mean(scores)), step)
@@ -105,15 +109,13 @@ def optuna_nested(
 
         sampler, pruner = optuna.samplers.TPESampler(seed=0, n_startup_trials=6), optuna.pruners.MedianPruner()
         study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
-        for start in plan.starts:
+        for start in frozen.STARTS:
             study.enqueue_trial(start)
-        study.optimize(objective, trials)
-        final = accuracy(
-            data, study.best_trial.user_attrs["settings"], (outer[0], outer[1] if len(outer[1]) else outer[0])
-        )
-        return final if len(outer[1]) else None
+        study.optimize(objective, frozen.TRIALS)
+        return accuracy(data, study.best_params, outer) if len(outer[1]) else study.best_params
 
-    return float(np.mean([score for score in _in_processes(search, nests) if score is not None]))
+    *scores, winner = in_processes(search, nests)
+    return float(np.mean(scores)), winner
 
 
 def tune_recipes(

@@ -105,7 +105,8 @@ class _Liaison(ControllerCallback):
         self.broker, self.device = broker, device
 
     def after_controller_start(self, train_run_context: Any) -> None:
-        self.broker.introduce.remote(self.device, ray.get_runtime_context().current_actor)
+        # As bytes, which spare the broker the import of Train.
+        self.broker.introduce.remote(self.device, ray.cloudpickle.dumps(ray.get_runtime_context().current_actor))
 
     def after_controller_state_update(self, previous_state: Any, current_state: Any) -> None:
         if isinstance(previous_state, RunningState) and not isinstance(current_state, RunningState):
@@ -144,7 +145,7 @@ def dismiss(broker: Any, device: Device, fitting: threading.Thread) -> None:
     """End the group, and the thread that is in `run_workers`: calling Ray after its shutdown would end the process."""
     with suppress(ray.exceptions.RayError):
         if fitting.is_alive():
-            controller = ray.get(broker.controller.remote(device), timeout=_CONTROLLER_START_SECONDS)
+            controller = pickle.loads(ray.get(broker.controller.remote(device), timeout=_CONTROLLER_START_SECONDS))
             controller.abort.remote()
             fitting.join(_ABORT_SECONDS)
             ray.kill(controller)

@@ -13,6 +13,8 @@ from sklearn.neighbors import NearestNeighbors
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from dfu_ray.training import AdamW
+
 _BLENDED, _STEPS = 40, 60
 # While the points move, their kernels are in single precision and need the larger ridge.
 _RIDGE, _LAST_RIDGE = 1e-4, 1e-7
@@ -65,17 +67,17 @@ def reduced_set(
     support, alpha = torch.tensor(vectors @ basis).float(), torch.tensor(weights).float()
     points = torch.tensor(_blends(x, int(np.clip(len(x), _FEWEST, _MOST)), rng)).float().requires_grad_()
     intruding = _guard(x)
-    optimiser = torch.optim.Adam([points], 0.05 * float(np.sqrt(x.var(axis=0).mean())))
+    optimiser, rate = AdamW([points], weight_decay=0), 0.05 * float(np.sqrt(x.var(axis=0).mean()))
+    too_near = intruding(points)
     with torch.enable_grad():
         for _ in range(_STEPS):
             among, target, before = kernel(points, points), kernel(points, support) @ alpha, points.detach().clone()
             beta = _projection(among, target, _RIDGE).float()
-            optimiser.zero_grad()
-            (beta * (among @ beta - 2 * target)).sum().backward()  # The squared error, but for a constant.
-            optimiser.step()
-            stopped = intruding(points) & ~intruding(before)
-            points.data[stopped] = before[stopped]
-    kept = points.detach()[~intruding(points)].numpy()
+            error = (beta * (among @ beta - 2 * target)).sum()  # The squared error, but for a constant.
+            optimiser.step(list(torch.autograd.grad(error, points)), rate)
+            stopped = (now := intruding(points)) & ~too_near
+            points.data[stopped], too_near = before[stopped], too_near & now
+    kept = points.detach()[~too_near].numpy()
     stored = ((kept if len(kept) else x.mean(axis=0, keepdims=True)) @ basis.T).astype(np.float32)
     final = torch.tensor(stored).double()
     target = kernel(final, torch.tensor(vectors).double()) @ torch.tensor(weights).double()

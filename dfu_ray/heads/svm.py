@@ -4,7 +4,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.metrics.pairwise import pairwise_distances_argmin_min, pairwise_kernels
 from sklearn.svm import SVC
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -88,7 +88,9 @@ class SVMClassifier(Head):
                     return (gamma * a @ b.T) ** self.degree
                 return (gamma * (2 * a @ b.T - (a * a).sum(1)[:, None] - (b * b).sum(1))).exp()
 
-            vectors, weights = reduced_set(kernel, np.vstack([x, vectors]), vectors, weights)
+            # SMOTE's samples are guarded too. The others are among `x` already, but for rounding.
+            synthetic = pairwise_distances_argmin_min(vectors, x)[1] > 1e-4 * np.linalg.norm(vectors, axis=1)
+            vectors, weights = reduced_set(kernel, np.vstack([x, vectors[synthetic]]), vectors, weights)
         self.state_ |= {"support_vectors": vectors, "weights": weights}
 
     def _logits(self, x: np.ndarray) -> np.ndarray:

@@ -17,7 +17,8 @@ ON_GPU = [
 ]
 STRONG_ON_CPU = f"{_BASE}:deep+{_SMALL}:deep"
 STRONG_ON_GPU = f"{_BASE}:deep:turned+{_SMALL}:deep:turned"
-# CKB has learnt what it will after some forty steps, however many epochs those make.
+# CKB has learnt what it will after some forty steps, however many epochs those make. After twelve
+# epochs, its learning rate is a twentieth of the first.
 _CKB_SAMPLES_SEEN = 3300
 
 
@@ -55,7 +56,7 @@ def shared_grids(data: Dataset) -> Space:
         "smote": [False, True],
         "ckb.bank_size": [1, 8, 64, 256],
         "ckb.pooling": ["mean", "logmeanexp"],
-        "ckb.epochs": min(max(round(_CKB_SAMPLES_SEEN / len(data)), 2), 20),
+        "ckb.epochs": min(max(round(_CKB_SAMPLES_SEEN / len(data)), 2), 12),
         "svm.C": [0.25, 1.0, 4.0, 16.0],
         "svm.relative_gamma": [0.125, 0.25, 0.5, 1.0, 2.0],
         "logistic.C": [0.001, 0.003, 0.01, 0.1, 1.0],

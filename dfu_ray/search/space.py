@@ -25,6 +25,10 @@ class SearchPlan:
     banks: list[str] = field(default_factory=list)
     bank_starts: list[Settings] = field(default_factory=list)
 
+    @property
+    def start(self) -> Recipe | None:
+        return known_start(self.space, self.starts or self.bank_starts)
+
 
 def choices_of(space: Space, name: str) -> list[Any]:
     """Of one of a recipe's own settings, which has its default if the space leaves it out."""
@@ -119,6 +123,14 @@ def allows(item: Any, value: Any) -> bool:
 
 def is_varied(item: Any) -> bool:
     return len(levels_of(item)) > 1
+
+
+def known_start(space: Space, starts: list[Settings]) -> Recipe | None:
+    """The first trial's recipe, unless chance would choose some of its settings."""
+    settings = completed(space, starts[0]) if starts else {}
+    if not starts or any(is_varied(space[name]) for name in settings.keys() - starts[0].keys()):
+        return None
+    return Recipe(**settings)
 
 
 def extremes(space: Space) -> Iterator[Recipe]:

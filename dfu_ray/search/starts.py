@@ -41,7 +41,13 @@ class Origin:
         """The start, then trials that spread over the bank sizes, the poolings, the encoders and the selectors."""
         light, selectors = {"encoder": self.light}, self._selectors()
         encoders = [one for one in self._other_encoders() if one != light]
-        places = [light, *selectors[:1], {}, *filter(None, chain(*zip_longest(encoders, selectors[1:])))]
+        back = encoders[:1] if self.light == self.settings["encoder"] else []
+        places = [
+            light,
+            *selectors[:1],
+            *(back or [{}]),
+            *filter(None, chain(*zip_longest(encoders[len(back) :], selectors[1:]))),
+        ]
         starts = [self.settings | {"head": head} for head in heads]
         for number, place, head in zip(range(1, _BANK_STARTS - len(heads) + 1), cycle(places), cycle(heads)):
             turned = {}

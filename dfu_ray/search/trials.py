@@ -6,7 +6,7 @@ Optuna suggests a batch of trials, and is told their scores in order. Pruning co
 import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import optuna
@@ -15,7 +15,7 @@ from optuna.trial import TrialState
 from dfu_ray.data.folds import OuterFold
 from dfu_ray.errors import InputError
 from dfu_ray.fitting.cross_validation import CrossValidation
-from dfu_ray.search.space import SearchPlan, Settings, choices_of, draw, is_varied
+from dfu_ray.search.space import SearchPlan, Settings, choices_of, draw, known_start
 from dfu_ray.spec import SEARCHED, SEARCHED_CKB, Recipe, Space, StudySpec
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
@@ -102,13 +102,6 @@ class Arm:
             trial.proposal.report(score, step)
         self.study.tell(trial.proposal, trial.scores[-1] if trial.state == "complete" else None, _STATES[trial.state])
 
-    def known_start(self) -> Recipe | None:
-        """The first trial, unless it failed or chance chose some of its settings."""
-        if not self.starts or not self.trials or (first := self.trials[0]).state != "complete":
-            return None
-        drawn = any(is_varied(self.space[name]) for name in first.settings.keys() - self.starts[0].keys())
-        return None if drawn else first.recipe
-
 
 def _is_banks_turn(earlier: int) -> bool:
     """Every second trial until `_COMPLETE_BANKS` have begun, and then as many as keep their share at a third."""
@@ -136,18 +129,17 @@ class Search:
 
     def _is_offered(self, chosen: Settings, selector: str) -> bool:
         """Rankings cost far more than fits, so a selector first has to show a gain where it has been tried."""
-        told = [trial for trial in self.told if trial.scores]
-        tried = [trial for trial in told if trial.recipe.selector == selector]
-        if selector == "none" or not tried or any(trial.recipe.encoder == chosen["encoder"] for trial in tried):
+        complete = [trial for trial in self.told if trial.state == "complete"]
+        starts = (*self.plan.starts, *self.plan.bank_starts)
+        tried = {start["encoder"] for start in starts if start.get("selector") == selector}
+        if selector == "none" or not tried or chosen["encoder"] in tried:
             return True
 
-        def gain(trial: Trial) -> float:
-            steps, place = len(trial.scores), ("none", trial.recipe.encoder)
-            plain = [one.scores for one in told if (one.recipe.selector, one.recipe.encoder) == place]
-            steps = min([steps, max(map(len, plain), default=steps)])
-            return min((one[steps - 1] for one in plain if len(one) >= steps), default=np.inf) - trial.scores[steps - 1]
+        def best(selector: str, encoder: Any) -> float:
+            own = [one for one in complete if (one.recipe.selector, one.recipe.encoder) == (selector, encoder)]
+            return min((one.scores[-1] for one in own), default=np.inf)
 
-        return max(map(gain, tried)) > _EARNED
+        return any(best(selector, one) + _EARNED < best("none", one) < np.inf for one in tried)
 
     def _suggest(self, earlier: int) -> Trial:
         arm = (self._banks if _is_banks_turn(earlier) else self._others) or self._banks or self._others
@@ -172,8 +164,15 @@ class Search:
         if not complete:
             return []
         complete = [recipe for at, recipe in enumerate(complete) if recipe not in complete[:at]]
-        best, start = cv.ensemble(complete, self.fold.inner, most), trials[0].arm.known_start()
-        return best if start is None or cv.beats(best, start, self.fold.inner, len(complete)) else [start]
+        best, start = (
+            cv.ensemble(complete, self.fold.inner, most),
+            known_start(trials[0].arm.space, trials[0].arm.starts),
+        )
+        return (
+            best
+            if start is None or start not in complete or cv.beats(best, start, self.fold.inner, len(complete))
+            else [start]
+        )
 
     def winners(self, cv: CrossValidation) -> dict[str, list[Recipe]]:
         """By row. Only `searched` averages trials. `searched CKB` is empty if none of CKB's trials is complete."""

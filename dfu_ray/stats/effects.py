@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dfu_ray.stats.influence import Design, Influence
-from dfu_ray.stats.intervals import LEVEL, paired_test
+from dfu_ray.stats.intervals import paired_test
 from dfu_ray.stats.metrics import auc
 
 
@@ -34,8 +34,10 @@ def auc_scores(logits: Sequence[np.ndarray], y: Sequence[np.ndarray], groups: Se
 
 def simultaneous_differences(pairs: Sequence[tuple[AucScores, AucScores]]) -> list[tuple[float, float, float]]:
     """Each pair's first less its second, with the ends of Bonferroni's interval."""
-    level = 1 - (1 - LEVEL) / len(pairs)
     return [
-        (one.mean - other.mean, *paired_test(one.by_fold - other.by_fold, one.influence - other.influence, level)[:2])
+        (
+            one.mean - other.mean,
+            *paired_test(one.by_fold - other.by_fold, one.influence - other.influence, len(pairs))[:2],
+        )
         for one, other in pairs
     ]

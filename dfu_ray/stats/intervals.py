@@ -61,18 +61,19 @@ def predictive_interval(right: tuple[float, Interval], wrong: tuple[float, Inter
     return prior * least / (prior * least + 1 - prior), prior / (prior + (1 - prior) * most_inverse)
 
 
-def paired_test(differences: np.ndarray, influence: Influence, level: float = LEVEL) -> tuple[float, float, float]:
+def paired_test(differences: np.ndarray, influence: Influence, among: int = 1) -> tuple[float, float, float]:
     """The interval of the mean of fold-by-fold differences, and the two-sided p that it is zero.
 
     Where the folds differ by more than their samples explain, the training is unsteady. That excess is added, with
-    Nadeau and Bengio's correction and Satterthwaite's degrees of freedom.
+    Nadeau and Bengio's correction and Satterthwaite's degrees of freedom. The interval is widened by
+    Bonferroni's factor, to hold `among` that many at once.
     """
     folds, mean = len(differences), differences.mean()
     sampling = _variance(influence, CROSS_VALIDATED)
     excess = max((1 / folds + 1 / (folds - 1)) * differences.var(ddof=1) - sampling, 0)
     freedom = (sampling + excess) ** 2 / (sampling**2 * influence.grain + excess**2 / (folds - 1))
     error = np.sqrt(sampling + excess)
-    half = stdtrit(freedom, (1 + level) / 2) * error
+    half = stdtrit(freedom, _UPPER) * error * ndtri(1 - (1 - _UPPER) / among) / ndtri(_UPPER)
     return max(mean - half, -1), min(mean + half, 1), float(2 * stdtr(freedom, -abs(mean) / error))
 
 

@@ -1,11 +1,11 @@
-"""Running a study's searches: one for each searched row in each outer fold, and one on all the data."""
+"""Running a study's searches: one for each searched row in each outer fold, and one for the model."""
 
 import pandas as pd
 
 from dfu_ray.data.folds import OuterFold
 from dfu_ray.search.rounds import Budget, Searches
 from dfu_ray.search.trials import Search, Trial
-from dfu_ray.spec import Recipe
+from dfu_ray.spec import SEARCHED, Recipe
 from dfu_ray.store.files import digest
 from dfu_ray.store.fingerprint import fingerprint
 from dfu_ray.store.records import Record
@@ -50,8 +50,12 @@ def _add_trials(run: Run, plan: Plan, searches: list[Search]) -> None:
 
 def search_all(run: Run, plan: Plan) -> list[Winner]:
     """Add the tables of trials and of winners."""
-    folds = [*run.folds, run.whole]
-    if not (searches := [Search(row, one, fold, run.spec) for row, one in plan.searches.items() for fold in folds]):
+    searches = [
+        Search(row, one, fold, run.spec)
+        for row, one in plan.searches.items()
+        for fold in [*run.folds, *[run.whole] * (row == SEARCHED)]
+    ]
+    if not searches:
         return []
     _run(run, plan, searches)
     _add_trials(run, plan, searches)

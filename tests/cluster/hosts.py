@@ -32,8 +32,10 @@ sed 's|^root:.*|root:x:0:0::{home}:/bin/bash|' /etc/passwd > /mnt/passwd && moun
 printf '127.0.0.1 localhost\\n{hosts}' > /mnt/hosts && mount --bind /mnt/hosts /etc/hosts
 echo '{{}}' > ray_bootstrap_config.yaml
 echo 'export RAY_USAGE_STATS_ENABLED=0 HF_HUB_OFFLINE=1 {blas}' > .bashrc
-echo 'export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0' >> .bashrc
+echo 'export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 UV_CONFIG_FILE={home}/uv.toml' >> .bashrc
+printf 'offline = true\\n[pip]\\nno-deps = true\\nno-build-isolation = true\\n' > uv.toml
 {python} -m venv dfu-ray/.venv
+cp {uv} dfu-ray/.venv/bin/uv
 dfu-ray/.venv/bin/pip uninstall --quiet --yes setuptools
 echo /mnt/libraries > $(echo dfu-ray/.venv/lib/python3*/site-packages)/lent.pth
 printf '#!{home}/dfu-ray/.venv/bin/python\\nfrom ray.scripts.scripts import main\\nmain()\\n' > dfu-ray/.venv/bin/ray
@@ -106,6 +108,7 @@ class Network:
             hosts="".join(f"{address} {one}\\n" for one, address in ADDRESSES.items()),
             blas=" ".join(f"{key}={value}" for key, value in os.environ.items() if key.startswith("OPENBLAS")),
             python=shlex.quote(str(Path(sys.executable).resolve())),
+            uv=shlex.quote(str(Path(sys.executable).with_name("uv"))),
             libraries=shlex.quote(sysconfig.get_path("purelib")),
         )
         host.run(script + (SSHD if public_key else ""), public_key or b"")

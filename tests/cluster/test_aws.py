@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dfu_ray.engine.capacity import WorkerPool, cluster_nodes, plan_pool
+from dfu_ray.engine.capacity import Node, cluster_nodes
 
 pytestmark = pytest.mark.cluster
 PROJECT = Path(__file__).parents[2]
@@ -44,17 +44,18 @@ def test_rays_provider_creates_the_instances_and_removes_their_disks(ec2):
     config["auth"]["ssh_proxy_command"] = "false"
     config = _bootstrap_config(config, no_config_cache=True)  # It also holds the file to Ray's schema.
     assert config["auth_mode"] == "token" and config["idle_timeout_minutes"] <= 5
-    assert plan_pool(cluster_nodes([{"CPU": 4}], config), None, 1, local=False) == WorkerPool(8, 1, 4)
+    assert [node.gpus for node in cluster_nodes([Node(4, 0)], config, with_gpu=True)] == [0, *[1] * 4, *[0] * 4]
 
     provider = _get_node_provider(config["provider"], config["cluster_name"])
-    for name in ("head", "gpu", "gpu"):
+    for name in config["available_node_types"]:
         node = copy.deepcopy(config["available_node_types"][name]["node_config"])
         provider.create_node(node, {"ray-node-name": name, "ray-user-node-type": name}, 1)
     instances = list(ec2.instances.all())
-    assert sorted((one.instance_type, one.instance_lifecycle) for one in instances) == [("g5.xlarge", "spot")] * 2 + [
-        ("m6i.xlarge", None)
+    assert sorted((one.instance_type, one.instance_lifecycle) for one in instances) == [
+        *((kind, "spot") for kind in ("g5.xlarge", "g6.xlarge", "m6a.2xlarge", "m6i.2xlarge")),
+        ("m6i.xlarge", None),
     ]
-    assert [volume.encrypted for volume in ec2.volumes.all()] == [True] * 3
+    assert [volume.encrypted for volume in ec2.volumes.all()] == [True] * 5
     (group,) = {one["GroupId"] for instance in instances for one in instance.security_groups}
     open_ports = [
         (rule["FromPort"], rule["ToPort"])

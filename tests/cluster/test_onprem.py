@@ -1,4 +1,7 @@
-"""The shipped onprem.yaml, brought up for real. The tests share one cluster, and run in this order."""
+"""The shipped onprem.yaml, brought up for real. The tests share one cluster, and run in this order.
+
+Its head has one of Ray's logical GPUs, and its worker has none.
+"""
 
 import os
 import shutil
@@ -41,7 +44,7 @@ def hosts(work):
             network.add(name, laptop.file(".ssh/dfu-ray.pub").read_bytes())
         shutil.copytree(PROJECT, laptop.file("project"), ignore=shutil.ignore_patterns(".*", "runs", "__pycache__"))
         shutil.copytree(work, laptop.file("work"))
-        text = (PROJECT / YAML).read_text().replace("USER", "root")
+        text = (PROJECT / YAML).read_text().replace("USER", "root").replace("--head ", "--head --num-gpus=1 ")
         laptop.file(f"project/{YAML}").write_text(
             text.replace("HEAD_ADDRESS", ADDRESSES["head"]).replace("WORKER_ADDRESS", ADDRESSES["worker"])
         )
@@ -83,7 +86,7 @@ def finish_study(hosts, work, out):
 
 def test_a_study_fits_on_both_hosts_and_gives_the_tables_of_one_machine(hosts, work):
     start_study(hosts, "both")
-    assert "on 2 machines" in finish_study(hosts, work, "both")
+    assert "on 2 machines" in (said := finish_study(hosts, work, "both")) and "A GPU worker finds no GPU" in said
     assert not hosts["worker"].run("find /mnt/home /tmp -name 'pat*_*.png' -o -name 'predictions.csv'")
     assert (
         hosts["worker"].file("dfu-ray-versions.txt").read_text()
@@ -91,6 +94,31 @@ def test_a_study_fits_on_both_hosts_and_gives_the_tables_of_one_machine(hosts, w
         != ""
     )
     wait_for(lambda: all("RayTrainWorker" not in hosts[name].run("ps -eo args") for name in ("head", "worker")), 30)
+
+
+PLACES = """
+from functools import partial
+from dfu_ray.engine.engine import Engine
+from dfu_ray.jobs import Job
+
+# Workers cannot import this script, so its job is an expression.
+job = partial(
+    eval,
+    "__import__('time').sleep(0.5) or __import__('dfu_ray.store.records').store.records.Record("
+    "facts={'at': __import__('socket').gethostname() + __import__('os').environ['CUDA_VISIBLE_DEVICES']})",
+)
+with Engine("auto", None, 1, False) as engine:
+    while sum(map(len, engine.attendance.up.values())) < engine.pool.workers:
+        engine.wait(engine.spawn(engine.run(Job("", job))))
+    for device in ("cpu", "gpu"):
+        futures = [engine.spawn(engine.run(Job("", job, device=device))) for _ in range(12)]
+        print(device, *sorted({engine.wait(future)[0].facts["at"] for future in futures}))
+"""
+
+
+def test_cpu_jobs_run_on_both_nodes_and_gpu_jobs_on_the_gpu(hosts):
+    said = hosts["head"].run("source .bashrc; python -", PLACES.encode())
+    assert "cpu head worker\n" in said and "gpu head0\n" in said, said
 
 
 @pytest.mark.parametrize("environment", [f"RAY_AUTH_TOKEN={'0' * 64}", "RAY_AUTH_MODE=disabled"])

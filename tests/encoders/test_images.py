@@ -7,22 +7,20 @@ import timm
 import torch
 
 from dfu_ray import InputError
-from dfu_ray.data.images import decode, square
+from dfu_ray.encoders.embedding import embed
 from dfu_ray.encoders.features import Features
 from dfu_ray.encoders.names import TimmName
-from dfu_ray.encoders.network import Embedder, embed
 from dfu_ray.encoders.resolving import configuration
 from dfu_ray.encoders.weights import SIDE, WeightsUnavailable
 from dfu_ray.papers.ckb.plan import BASELINES
 from dfu_ray.search.defaults import ON_CPU, ON_GPU
-from tests.samples import checkpoint, picture, resolve
+from tests.samples import checkpoint, network_of, picture, resolve
 
 PIXELS = np.stack([np.asarray(picture(seed, (SIDE, SIDE))) for seed in range(3)])
 
 
-def embedder(name, reduced=False):
-    encoder = resolve(name)
-    one = Embedder(encoder, encoder.weights(), torch.device("cpu"), reduced)
+def embedder(name):
+    one = network_of(resolve(name))
     one.batch = 1
     return one
 
@@ -66,17 +64,6 @@ def test_published_weights_give_timms_own_embeddings(name):
     )
     model = timm.create_model(name, pretrained=True, num_classes=0, **overlay).eval()
     np.testing.assert_allclose(ours, model(as_timm_would(model, PIXELS)).detach(), atol=2e-3)
-
-
-@pytest.mark.parametrize("name", ON_CPU)
-def test_bfloat16_embeddings_of_real_wounds_are_close_to_float32s(name, azh):
-    pixels = np.stack([square(decode(file.read_bytes(), SIDE), SIDE) for file in sorted(azh.glob("*/*.jpg"))[::210]])
-    try:
-        full, reduced = (torch.tensor(embedder(name, one)(pixels)[:, 0]) for one in (False, True))
-    except WeightsUnavailable as error:
-        pytest.skip(str(error))
-    least = 0.98 if name.startswith("efficientnet") else 0.999
-    assert torch.cosine_similarity(full, reduced).min() > least and not torch.equal(full, reduced)
 
 
 def test_an_encoder_uses_its_own_normalisation(tmp_path):

@@ -6,10 +6,10 @@ import torch
 
 from dfu_ray import InputError
 from dfu_ray.data.images import square
-from dfu_ray.encoders.network import Embedder, embed
+from dfu_ray.encoders.embedding import embed, views
 from dfu_ray.encoders.weights import Readout
-from dfu_ray.hardware import free_memory, resident
-from tests.samples import checkpoint, picture, resolve
+from dfu_ray.memory import free_memory, resident
+from tests.samples import checkpoint, network_of, picture, resolve
 
 PIXELS = np.stack([square(picture(seed), 224) for seed in range(3)])
 
@@ -21,9 +21,9 @@ def vit(tmp_path_factory):
 
 def test_deep_and_turned_are_what_the_docs_say(vit):
     encoder = resolve(vit)
-    one = Embedder(encoder, encoder.weights(), torch.device("cpu"), bfloat16=False)
+    one = network_of(encoder)
     wanted = map(Readout, [(), ("deep",), ("turned",), ("deep", "turned")])
-    found = {readout.options: values for readout, values in one.read(PIXELS, list(wanted)).items()}
+    found = {readout.options: values for readout, values in views(one, PIXELS, list(wanted), True).items()}
 
     def deep(pixels):
         x = (torch.tensor(pixels.copy()).permute(0, 3, 1, 2) - one.mean) / one.std

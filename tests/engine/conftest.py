@@ -17,7 +17,7 @@ encoders = ['{encoder}']
 folds = 3
 inner_folds = 2
 trials = 6
-round_size = 3
+round_size = 2
 rows.CKB.ckb.width = 64
 
 [space]
@@ -25,7 +25,7 @@ selector = ["none", "lasso", "concrete"]
 threshold = {{low = 0.5, high = 0.99}}
 smote = [false, true]
 ckb.width = 64
-ckb.epochs = 30
+ckb.epochs = 10
 ckb.bank_size = {{low = 1, high = 64, log = true}}
 concrete.max_steps = 50
 """

@@ -16,14 +16,14 @@ from dfu_ray.engine import launch as launch_module
 from dfu_ray.engine.capacity import Node
 from dfu_ray.engine.engine import Engine
 from dfu_ray.jobs import Job
-from tests.samples import photo_set, table_file, where_am_i
+from tests.samples import cuda_error_once, photo_set, table_file, where_am_i
 
 
 def test_the_console_is_quiet_and_ends_with_the_table_and_the_next_command(undisturbed):
     text = undisturbed.log.read_text()
     assert "searched" in text and "dfu-ray predict undisturbed NEW_DATA" in text
     assert not re.search(r"INFO|WARNING|Warning|pid=|Traceback|\bray\.", text)
-    assert "pruned" in undisturbed.tables()["trials.csv"]
+    assert re.search(r"Workers: \d+ on CPU cores", text) and "pruned" in undisturbed.tables()["trials.csv"]
 
 
 def test_a_finished_study_run_again_fits_nothing_and_starts_no_ray(undisturbed, launch):
@@ -59,7 +59,7 @@ def test_a_study_runs_twice_in_one_process_and_inside_a_notebooks_event_loop(tmp
         return study.but(trials=1, space={"head": "logistic"}).run()
 
     first, second = study.run(), asyncio.run(cell())
-    assert first.ran["fit"] == second.ran["fit"] == 24 and len(second.trials) == 6
+    assert first.ran["fit"] == second.ran["fit"] == 16 and len(second.trials) == 6
     assert all(os.environ.get(name) == environment.get(name) for name in ("HOME", "RAY_AUTH_TOKEN", "RAY_AUTH_MODE"))
 
 
@@ -83,8 +83,8 @@ def test_ray_heeds_the_private_hooks(tmp_path, monkeypatch):
         run_trials(proposals, scratch)
         seen["actors let go"] = len(proposals.actors) > proposals.at_once or min(room) < proposals.at_once
 
-    def watch_controller(broker, fitting):
-        dismiss(broker, fitting)
+    def watch_controller(broker, device, fitting):
+        dismiss(broker, device, fitting)
         seen["controller left running"] = fitting.is_alive()
 
     monkeypatch.setattr(tuning._Pruning, "on_trial_result", note_room)
@@ -96,17 +96,21 @@ def test_ray_heeds_the_private_hooks(tmp_path, monkeypatch):
     assert seen == {"actors let go": False, "controller left running": False}
 
 
-@pytest.mark.parametrize(("gpus", "per_gpu", "expected"), [(2, 1, ["0", "1"]), (1, 2, ["0", "0"])])
-def test_workers_are_placed_on_rays_logical_gpus(monkeypatch, gpus, per_gpu, expected):
+def test_each_kind_of_job_runs_on_its_kind_of_worker_and_a_cuda_error_ends_that(tmp_path, monkeypatch):
+    """On two of Ray's logical GPUs."""
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(engine_module, "this_machine", lambda: Node(2, gpus))
-    places, deadline = {}, time.monotonic() + 120
-    with Engine("local", None, per_gpu, verbose=False) as engine:
-        while len(places) < 2 and time.monotonic() < deadline:
-            for future in [engine.spawn(engine.run(Job("", partial(where_am_i, 0.2)))) for _ in range(2)]:
+    monkeypatch.setattr(engine_module, "this_machine", lambda: Node(1, 2))
+    places, said, deadline = {"cpu": {}, "gpu": {}}, [], time.monotonic() + 120
+    with Engine("local", None, 1, False, said.append) as engine:
+        while (len(places["gpu"]) < 2 or len(said) < 3) and time.monotonic() < deadline:
+            jobs = [Job("", partial(where_am_i, 0.2), device=device) for device in ("cpu", "gpu", "gpu")]
+            for job, future in [(job, engine.spawn(engine.run(job))) for job in jobs]:
                 facts = engine.wait(future)[0].facts
-                places[facts["pid"]] = facts["gpus"]
-    assert sorted(places.values()) == expected
+                places[job.device][facts["pid"]] = facts["gpus"]
+        poisoned = Job("", partial(cuda_error_once, tmp_path / "failed"), device="gpu")
+        assert engine.wait(engine.spawn(engine.run(poisoned)))[0].facts["pid"] not in places["gpu"]
+    assert [sorted(one.values()) for one in places.values()] == [[""], ["0", "1"]]
+    assert any(text.startswith("Workers: 2 on ") for text in said)
 
 
 def test_rays_object_store_fits_a_limited_address_space(monkeypatch):

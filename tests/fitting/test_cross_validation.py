@@ -32,7 +32,9 @@ def cv_of(x, y=Y, tokens=None, **settings):
         return store[job.key]
 
     features = Features.of(pd.DataFrame(x)) if tokens is None else Features(x, list(range(10)), tokens)
-    return CrossValidation(fetch, lambda encoder: features, y, Catalogue(StudySpec()), 0, **settings), ran
+    return CrossValidation(
+        fetch, lambda encoder: features, y, np.arange(60), Catalogue(StudySpec()), 0, **settings
+    ), ran
 
 
 @pytest.mark.parametrize("selector", ["none", *SELECTORS])

@@ -1,5 +1,3 @@
-import copy
-
 import numpy as np
 import pytest
 import torch
@@ -65,7 +63,7 @@ def test_the_defaults_are_the_papers_architectures():
 def test_each_token_has_its_own_branch(head):
     X, y = make_blobs(80, 6, centers=3, random_state=0)
     fitted = head(width=64, lr=5e-3, tokens=[0, 1, 1, 0, 1, 1], random_state=0).fit(X, y)
-    assert [columns.tolist() for columns in fitted.network().columns] == [[0, 3], [1, 2, 4, 5]]
+    assert [x[0].tolist() for _, x in fitted.network().inputs(torch.arange(6)[None])] == [[0, 3], [1, 2, 4, 5]]
     assert fitted.score(X, y) > 0.95
     with pytest.raises(ValueError, match="one entry for each"):
         head(tokens=[0, 1]).fit(X, y)
@@ -82,27 +80,6 @@ def test_fitting_is_seeded_and_leaves_torchs_generator_alone():
     first, again, other = (CKBClassifier(width=16, random_state=seed).fit(X, y).logits(X) for seed in (1, 1, 2))
     assert np.array_equal(first, again) and not np.array_equal(first, other)
     assert torch.equal(before, torch.get_rng_state())
-
-
-@pytest.mark.parametrize("width", [7, None])
-@pytest.mark.parametrize("temperature", [None, 0.1])
-@pytest.mark.parametrize("tokens", [[0] * 6, [0, 0, 1, 1, 0, 1]])
-def test_the_written_out_gradients_are_autograds(width, temperature, tokens):
-    torch.manual_seed(0)
-    network = BankNetwork(np.array(tokens), lambda columns: Banks(columns, width, 4, 3, temperature)).double()
-    for rows in (9, 5):
-        x, y = torch.randn(rows, 6, dtype=torch.float64), torch.arange(rows) % 4
-        loss, logits = network.loss(x, y, 0.0)
-        expected = loss, logits, list(torch.autograd.grad(loss, list(network.parameters())))
-        torch.testing.assert_close(network.step(x, y, 0.0), expected)
-
-
-def test_the_projection_does_what_its_layers_do():
-    torch.manual_seed(0)
-    ours, x = Banks(6, 7, 2, 1, None).projection, torch.randn(9, 6)
-    layers = copy.deepcopy(ours)
-    for training in (True, False):
-        torch.testing.assert_close(ours.train(training).traced(x)[0], layers.train(training)(x))
 
 
 @pytest.mark.parametrize("settings", [{}, {"pooling": "logmeanexp"}, {"projection": False}, {"sample_contrast": 1}])

@@ -1,20 +1,18 @@
 import numpy as np
 import pytest
-import torch
 
 from dfu_ray import InputError, Model, Recipe, Study
 from dfu_ray.data.folds import Split
 from dfu_ray.data.images import decode, square
-from dfu_ray.encoders.network import Embedder
 from dfu_ray.encoders.weights import Readout
 from dfu_ray.fitting.finetune import Finetune
-from tests.samples import checkpoint, photo_set, picture, resolve, table_file
+from tests.samples import checkpoint, network_of, photo_set, picture, resolve, table_file
 
 pytestmark = pytest.mark.usefixtures("without_ray", "without_figures")
 
 
 def embedder(encoder, weights=None):
-    return Embedder(encoder, weights or encoder.weights(), torch.device("cpu"), bfloat16=False)
+    return network_of(encoder, weights)
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,9 @@ def test_a_library_upgrade_or_a_changed_default_repeats_the_fits(tmp_path, monke
 def test_embeddings_of_another_precision_are_not_reused(tmp_path, tiny_encoder, monkeypatch):
     study = small_study(data=photo_set(tmp_path / "photos", patients=4, first=300), encoders=[tiny_encoder])
     for precision in ("float32", "bfloat16"):
-        monkeypatch.setattr("dfu_ray.hardware.precision", lambda precision=precision: f"cpu, {precision}")
+        monkeypatch.setattr(
+            "dfu_ray.hardware.has_bfloat16", lambda device, precision=precision: precision == "bfloat16"
+        )
         assert study.but(out=precision).run().ran["picture"] == 16
     assert outputs("float32")[Path("predictions.csv")] != outputs("bfloat16")[Path("predictions.csv")]
 

@@ -48,13 +48,12 @@ def test_part_b_gives_both_of_the_papers_tables_in_one_run(tmp_path, tiny_encode
     monkeypatch.setattr(resolving, "resolve", resolve)
     run = tmp_path / "run"
     result = Study(preset="ckb_tables", data=tmp_path / "PartB_DFU_Dataset", out=run, trials=2, folds=3).run()
+    searched = ["searched", "searched CKB"]
     for name, printed in (("table1", 0.78), ("table2", 0.909)):
         table = pd.read_csv(run / "tables" / f"{name}.csv", index_col="row")
-        assert (
-            table.index.tolist() == [*ckb_tables.BASELINES, "CKB-DeiT-S-D", "CKB-DeiT-B-D", "searched"]
-            and len(table) == 20
-        )
-        assert table["accuracy_mean"].dropna().index.tolist() == ["ResNet-18", "DeiT-S-D", "CKB-DeiT-S-D", "searched"]
+        assert table.index.tolist() == [*ckb_tables.BASELINES, "CKB-DeiT-S-D", "CKB-DeiT-B-D", *searched]
+        assert len(table) == 21
+        assert table["accuracy_mean"].dropna().index.tolist() == ["ResNet-18", "DeiT-S-D", "CKB-DeiT-S-D", *searched]
         assert table.loc["CKB-DeiT-B-D", "paper_accuracy_mean"] == printed and "--moco" in table.loc["MoCo", "note"]
         assert "**" in (run / "tables" / f"{name}.md").read_text()
     folds = result.folds.assign(photo=result.folds["sample"].str.extract(r"(\d{6})")[0])

@@ -20,7 +20,7 @@ _KERNELS: Space = {
 _SPACE: Space = {
     "prune": 0.95,
     "selector": ["none", "correlation", "lasso", "forest", "concrete", "variational", "consensus"],
-    "head": ["svm", "logistic", "ckb", "mlp"],
+    "head": ["logistic", "svm", "ckb", "mlp"],
     # The shares of cases and controls in such a study are those that its authors recruited.
     "calibration": "balanced",
 }

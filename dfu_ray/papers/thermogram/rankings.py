@@ -22,7 +22,7 @@ PREPARED = Recipe(encoder="angiosomes", prune=0.95, smote=True, head="svm", cali
 TOP_TEN_SVM = PREPARED.but(settings={"svm.gamma": 0.1, "svm.C": 1.0})
 TOP_TEN_ROWS = {paper.top_ten_row(method): TOP_TEN_SVM.but(selector=method, top_k=10) for method in paper.METHODS}
 # Each assigns the subjects to other folds, and starts the selectors from other random numbers.
-SEEDS = 3
+SEEDS = 2
 
 Fold = tuple[CrossValidation, Split]
 
