@@ -38,7 +38,9 @@ def search(
     with tempfile.TemporaryDirectory() as folder, Engine("local", None, 1, verbose=False) as engine:
         runner = Runner(engine, Records(Path(folder)))
         cv = CrossValidation(runner.fetch, features.__getitem__, y, inputs.data["groups"], Catalogue(spec), 0)
-        effects = [[runner.begin(partial(measured, cv, outer, one)) for _, one in own.recipes] for own in contrasts]
+        effects = [
+            [runner.begin(partial(measured, cv, nests[:-1], one)) for _, one in own.recipes] for own in contrasts
+        ]
         searches = [Search(SEARCHED, plan, nest, spec) for nest in nests]
         Searches(searches, Budget(spec.trials), cv, runner, lambda trial: None).run()
         effects_table([(own, list(map(engine.wait, found))) for own, found in zip(contrasts, effects, strict=True)])

@@ -9,6 +9,7 @@ HEADS = {
     "mlp": "dfu_ray.heads.mlp:MLPClassifier",
     "logistic": "dfu_ray.heads.logistic:LogisticClassifier",
     "svm": "dfu_ray.heads.svm:SVMClassifier",
+    "ordinal": "dfu_ray.heads.ordinal:OrdinalClassifier",
     "boosting": "dfu_ray.heads.boosting:BoostingClassifier",
 }
 SELECTORS = {

@@ -26,6 +26,10 @@ def _as_list(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
+def _joined(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
 def _dotted(table: Any) -> Any:
     """`{"ckb": {"bank_size": 8}}`, which is how TOML reads `ckb.bank_size = 8`, as `{"ckb.bank_size": 8}`."""
     if not isinstance(table, Mapping):
@@ -111,6 +115,7 @@ class Recipe(Spec):
     top_k: int | None = Field(default=None, ge=1)
     smote: bool = False
     head: Annotated[Any, _estimator("head", list(HEADS))] = "ckb"
+    covariates: bool = False
     calibration: Literal["temperature", "offsets", "balanced"] = "offsets"
     settings: Annotated[dict[str, Any], BeforeValidator(_dotted)] = {}
 
@@ -178,7 +183,9 @@ class Reading(Spec):
 
     classes: Names | None = None
     positive: str | None = None
-    label_column: str | None = None
+    order: Names | None = None
+    label_column: Annotated[str | None, BeforeValidator(_joined)] = None
+    site_column: str | None = None
     group_column: str | None = None
     sample_column: str | None = None
     fold_column: str | None = None
@@ -221,6 +228,8 @@ class StudySpec(Reading):
     ensemble: int = Field(default=4, ge=1)
     round_size: int = Field(default=6, ge=1)
     folds: int = Field(default=5, ge=2)
+    repeats: int = Field(default=1, ge=1, le=100)
+    leave_site_out: bool = False
     inner_folds: int | None = Field(default=None, ge=2)
     seed: int = Field(default=0, ge=0, lt=2**31)
     sensitivity: Share | None = None
@@ -259,6 +268,10 @@ class StudySpec(Reading):
         for preset, name in ((preset, name) for preset, parts in PRESETS.items() for name in parts.settings):
             if preset != self.preset and getattr(self, name) != StudySpec.model_fields[name].default:
                 raise InputError(f'The setting {name} belongs to the preset "{preset}".')
+        if self.leave_site_out and not self.site_column:
+            raise InputError("--leave-site-out needs the column with the sites. Name it with --site-column.")
+        if self.leave_site_out and (other := (self.fold_column and "fold-column") or (self.repeats > 1 and "repeats")):
+            raise InputError(f"With --leave-site-out the sites are the folds, so --{other} has no use. Leave one out.")
         for name in self.rows or ():
             if name in (SEARCHED, SEARCHED_CKB, MAJORITY) or "leaky" in name:
                 raise InputError(f"The row name {name!r} is reserved. Choose another.")

@@ -61,8 +61,14 @@ def without_figures(monkeypatch):
     """Drawing takes seconds, and tests/report looks at it."""
     from dfu_ray.report.figures.canvas import Picture
 
-    for name in ("performance_figures", "search_figures"):
-        monkeypatch.setattr(f"dfu_ray.report.draw.{name}", lambda view: [])
+    for name in (
+        "search_figures",
+        "effect_figures",
+        "reliance_figures",
+        "performance.ranking_figures",
+        "performance.decision_figures",
+    ):
+        monkeypatch.setattr(f"dfu_ray.report.sections.{name}", lambda *given: [])
     monkeypatch.setattr(
         "dfu_ray.report.figures.canvas.save", lambda name, caption, figure, **rest: Picture(name, caption, b"", 1)
     )

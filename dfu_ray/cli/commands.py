@@ -19,6 +19,7 @@ app.info.no_args_is_help = True
 Data = Annotated[Path, typer.Argument(help="A folder, a manifest or a feature table.")]
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A study's run folder.")]
 CsvOut = Annotated[Path, typer.Option(help="The CSV file to write.")]
+FolderOut = Annotated[Path, typer.Option(help="The folder to write.")]
 _PRESET = (str, f"The ready-made study: {', '.join(PRESETS)}. With --help, it adds that study's own flags.")
 _ASKED = next((name for name in PRESETS if any(word.endswith(name) for word in sys.argv)), None)
 
@@ -58,11 +59,14 @@ def check(
 ) -> None:
     """Say what was read and what was not: samples, classes, groups, copies and problems."""
     from dfu_ray.data import cohort
+    from dfu_ray.data.tasks import label_tasks
     from dfu_ray.spec import StudySpec
 
-    found = cohort.audit(StudySpec(data=tuple(data), **settings))
-    print(json.dumps(cohort.as_json(found), indent=2, ensure_ascii=False) if as_json else cohort.as_text(found))
-    if found.problems:
+    found = {task: cohort.audit(spec) for task, spec in label_tasks(StudySpec(data=tuple(data), **settings)).items()}
+    facts = {task: cohort.as_json(one) for task, one in found.items()}
+    texts = (f"Task: {task}\n" * bool(task) + cohort.as_text(one) for task, one in found.items())
+    print(json.dumps(facts.get("", {"tasks": facts}), indent=2, ensure_ascii=False) if as_json else "\n\n".join(texts))
+    if any(one.problems for one in found.values()):
         raise typer.Exit(1)
 
 
@@ -94,20 +98,30 @@ def predict(
 ) -> None:
     """Score new samples with a run's model."""
     from dfu_ray.model.tables import write_predictions
-    from dfu_ray.report.tables import SYNTHETIC
 
-    read, synthetic = write_predictions(run_folder, data, out, submission, **settings)
-    print(*read.notes(), f"Wrote {len(read)} predictions to {out}. They are for research, not diagnosis.", sep="\n")
-    if synthetic:
-        print(f"The model was fitted on {SYNTHETIC}.")
+    print(*write_predictions(run_folder, data, out, submission, **settings), sep="\n")
 
 
 @app.command()
-@with_flags(LABELS | {"prevalence": STUDY["prevalence"]})
+@with_flags(SAMPLES)
 @plain_errors()
-def evaluate(
-    run_folder: Run, data: Data, out: Annotated[Path, typer.Option(help="The folder to write.")], **settings: Any
+def explain(
+    run_folder: Run,
+    data: Data,
+    out: FolderOut,
+    label: Annotated[str | None, typer.Option(help="The class to explain; by default the predicted one.")] = None,
+    **settings: Any,
 ) -> None:
+    """Show where in each picture, or in which features, a run's model finds its evidence."""
+    from dfu_ray.model.explain import explain
+
+    print(*explain(run_folder, data, out, label, **settings), sep="\n")
+
+
+@app.command()
+@with_flags(LABELS | {name: STUDY[name] for name in ("covariates", "prevalence", "anonymous")})
+@plain_errors()
+def evaluate(run_folder: Run, data: Data, out: FolderOut, **settings: Any) -> None:
     """Score a run's model on a labelled set from elsewhere."""
     from dfu_ray.model.evaluate import evaluate
 
@@ -115,7 +129,7 @@ def evaluate(
     for note in notes:
         print(note)
     show(table)
-    print(f"Wrote {out / 'tables' / 'comparison.csv'}.")
+    print(f"Wrote {out / 'report.html'}, and its tables in {out / 'tables'}.")
 
 
 @app.command()

@@ -82,10 +82,10 @@ def command(program: str, *arguments: object) -> str:
 
 def show_comparison(view: "View") -> None:
     from dfu_ray.report.comparison_tables import comparison_table
-    from dfu_ray.report.prose import answer
+    from dfu_ray.report.prose import summary
 
-    show(comparison_table(view, ["accuracy", "balanced_accuracy", "auc"]))
-    print(*answer(view), *(f"Warning: {notice}" for notice in view.summary.notices), sep="\n")
+    show(comparison_table(view, ["accuracy", "balanced_accuracy", "auc", *["kappa", "mae"] * view.data.ordered]))
+    print(*summary(view), *(f"Warning: {notice}" for notice in view.summary.notices), sep="\n")
     if missing := view.rows("unavailable"):
         print(f"Not run, since their weights could not be had: {listed(missing, 20)}. The tables give each reason.")
 
@@ -94,7 +94,7 @@ def closing_lines(result: "StudyResult") -> None:
     from dfu_ray.report.tables import SYNTHETIC
 
     for task, view in result.views.items():
-        print(f"\n{SYNTHETIC if view.synthetic else task.title()}".rstrip(" "))
+        print(f"\n{SYNTHETIC if view.synthetic else task}".rstrip(" "))
         show_comparison(view)
     run, ran = result.out / next(iter(result.views)), result.ran
     print(

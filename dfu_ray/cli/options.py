@@ -24,8 +24,9 @@ COLUMNS: Flags = {
     "covariates": (str, "The columns that are covariates, as A,B."),
 }
 LABELS: Flags = SAMPLES | {
-    "classes": (str, "Use only these classes, as A,B."),
-    "label_column": (str, "The column with the labels."),
+    "classes": (str, "Use only these classes, as A,B. A,B+C merges B and C."),
+    "label_column": (str, "The column with the labels. A study takes several, as A,B, and runs a task for each."),
+    "site_column": (str, "The column with each sample's centre."),
     "group_column": (str, "The column that identifies patients."),
     "group_by": (str, "Where groups come from: none, folder:N, or a regular expression on the path."),
 }
@@ -34,9 +35,12 @@ FEET: Flags = {
     "regions": (str, "rule: split every foot by our rule, even if it comes with angiosomes."),
 }
 FOLDS: Flags = {
+    "order": (str, "The classes are grades, from the lowest to the highest, as A,B,C."),
     "positive": (str, "The positive one of two classes."),
     "fold_column": (str, "The column with your own folds."),
     "folds": (int, "Outer folds (5)."),
+    "repeats": (int, "How often the folds are assigned anew (1)."),
+    "leave_site_out": (bool, "Make the sites the folds."),
     "seed": (int, "The seed of folds, fits and search (0)."),
 }
 STUDY: Flags = {

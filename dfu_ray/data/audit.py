@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln
+from scipy.stats.contingency import association, chi2_contingency
 from sklearn.tree import DecisionTreeClassifier
 
 from dfu_ray.data.dataset import Dataset
@@ -14,6 +15,8 @@ from dfu_ray.data.sheets import key
 from dfu_ray.stats.metrics import auc
 
 _SHORTCUT_AUC = 0.65
+#: Cramér's V.
+_SHORTCUT_ASSOCIATION = 0.2
 #: How often a table of noise may be stopped for a column that separates its classes.
 _BY_CHANCE = 0.001
 
@@ -94,7 +97,15 @@ def _held_out_auc(columns: pd.DataFrame, y: np.ndarray, folds: np.ndarray) -> fl
             np.add.at(counts, (levels[split.train], y[split.train]), 1)
             p = (counts / counts.sum(axis=1, keepdims=True))[levels[split.test]]
         aucs += [auc(y[split.test] == one, p[:, one]) for one in range(classes)]
-    return float(np.mean(aucs))
+    return float(np.nanmean(aucs))
+
+
+def _sites_differ(data: Dataset) -> bool:
+    """Whether the classes' shares differ between the sites by much, and by more than chance. Each group counts once."""
+    lines = data.samples.drop_duplicates(["group", "site", "label"])
+    if min((counts := pd.crosstab(lines["site"], lines["label"]).to_numpy()).shape) < 2:
+        return False
+    return bool(chi2_contingency(counts).pvalue < 0.01 and association(counts) >= _SHORTCUT_ASSOCIATION)
 
 
 def note_shortcuts(data: Dataset, folds: np.ndarray) -> Dataset:
@@ -108,6 +119,8 @@ def note_shortcuts(data: Dataset, folds: np.ndarray) -> Dataset:
     for name, columns in suspects.items():
         if (found := samples.filter(columns)).nunique().max() > 1 and (area := _held_out_auc(found, y, folds)) >= bar:
             data = data.noting("shortcut", f"{name} alone predicts the label (AUC {area:.2f}), {risk}")
+    if "site" in samples and _sites_differ(data):
+        data = data.noting("shortcut", f"The site predicts the label, {risk} See the results for each site.")
     for name, values in data.covariates.items():
         # A study has a row for the covariates, and the only figure for them is that row's.
         if values.nunique() > 1 and _held_out_auc(values.to_frame(), y, folds) >= bar:
@@ -115,5 +128,5 @@ def note_shortcuts(data: Dataset, folds: np.ndarray) -> Dataset:
             if pd.api.types.is_numeric_dtype(values):
                 medians = values.groupby(samples["label"]).median()
                 text += f" Its median: {', '.join(f'{value:g} in {label}' for label, value in medians.items())}."
-            data = data.noting("shortcut", text)
+            data = data.noting("confounder", text)
     return data

@@ -35,14 +35,20 @@ def covariates_of(source: Source, sheet: Sheet, usual: bool = True, needed: bool
     """Those that a model needs, or that the user named, or else those with the `usual` names."""
     if source.schema and source.schema.covariates:
         found = needed or any(map(sheet.find, source.schema.covariates))
-        return read_known(source, sheet, source.schema.covariates if found else {})
+        known = read_known(source, sheet, source.schema.covariates if found else {})
+        return known.join(_covariates(source, sheet, usual, needed, set(map(sheet.find, known))))
+    return _covariates(source, sheet, usual, needed, set())
+
+
+def _covariates(source: Source, sheet: Sheet, usual: bool, needed: bool, known: set[str | None]) -> pd.DataFrame:
     if (named := source.reading.covariates) is not None:
         columns = [column for name in named if (column := sheet.need(name) if needed else sheet.find(name))]
         source.applied.update(["covariates"] * (bool(columns) or not named))
     else:
-        free = set(sheet.left()) if usual and not source.schema else ()
-        columns = [column for column in map(sheet.find, _COVARIATES) if column in free]
-    sheet.take(*columns)
+        free, schema = set(sheet.left()), source.schema
+        names = schema.subgroups if schema else _COVARIATES if usual else ()
+        columns = [column for column in map(sheet.find, names) if column in free]
+    sheet.take(*(columns := [column for column in columns if column not in known]))
     return accept(source, *read_variables(source, sheet, list(dict.fromkeys(columns)), coded=True))
 
 

@@ -18,8 +18,8 @@ class Dataset:
     """`samples` has a line for each sample; `table` and `covariates` share its index, and hold numbers or text.
 
     A layout fills in `sample`, `item` (a photograph's path, a subject's thermogram files) and, where it knows them,
-    `label`, `fold`, `part` (train or test) and the evidence that `groups.assign_groups` weighs. Loading adds `digest`,
-    a hash of the content.
+    `label`, `fold`, `site`, `part` (train or test) and the evidence that `groups.assign_groups` weighs. Loading adds
+    `digest`, a hash of the content.
     """
 
     kind: Kind
@@ -33,6 +33,10 @@ class Dataset:
     grouping: str = ""
     identified: bool = False
     positive: str | None = None
+    #: The classes from the lowest to the highest, if they are grades.
+    order: tuple[str, ...] = ()
+    #: What each class became that was merged with others.
+    merged: dict[str, str] = field(default_factory=dict)
     duplicates: list[list[str]] = field(default_factory=list)
     recrops: list[tuple[str, str]] = field(default_factory=list)
     findings: tuple[Finding, ...] = ()
@@ -51,11 +55,11 @@ class Dataset:
 
     @property
     def classes(self) -> list[str]:
-        return sorted(self.samples["label"].dropna().unique())
+        return sorted(self.samples["label"].dropna().unique(), key=self.order.index if self.order else None)
 
     @property
     def counts(self) -> dict[str, int]:
-        return {name: int(count) for name, count in self.samples["label"].value_counts().sort_index().items()}
+        return {name: int(count) for name, count in self.samples["label"].value_counts()[self.classes].items()}
 
     @property
     def y(self) -> np.ndarray:
@@ -91,5 +95,5 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A hash of the names, contents, labels, groups and covariates."""
-        facts = self.samples.filter(["sample", "digest", "exact_digest", "label", "group", "fold", "part"])
+        facts = self.samples.filter(["sample", "digest", "exact_digest", "label", "group", "fold", "part", "site"])
         return digest(facts.to_csv(), self.covariates.to_csv(), list(self.table.columns))

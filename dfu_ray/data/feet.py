@@ -17,6 +17,7 @@ SIDES = ("L", "R")
 ANGIOSOMES = ("MPA", "LPA", "MCA", "LCA")
 # One scale for all subjects, so that a colour always means the same temperature.
 SCALE = (18.0, 37.0)
+COLOUR_MAP, COLOUR_RANGE = "inferno", (0.1, 1)
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def render(feet: Feet, borders: bool = False, side: int = 224) -> bytes:
     canvas = Image.new("RGB", (side, side))
     for name, foot in feet.items():
         inside = ~np.isnan(foot.celsius)
-        colours = colormaps["inferno"](np.interp(foot.celsius, SCALE, (0.1, 1)), bytes=True)[..., :3]
+        colours = colormaps[COLOUR_MAP](np.interp(foot.celsius, SCALE, COLOUR_RANGE), bytes=True)[..., :3]
         if borders:
             colours[_borders(foot)] = (120, 220, 255)
         picture = Image.fromarray(colours).crop(Image.fromarray(inside).getbbox())

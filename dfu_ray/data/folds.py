@@ -50,6 +50,8 @@ class OuterFold:
     name: str
     split: Split
     inner: list[Split]
+    repeat: int = 1
+    number: int = 0
 
 
 def _groups_per_class(y: np.ndarray, groups: np.ndarray) -> pd.Series:
@@ -130,6 +132,28 @@ def _given_folds(data: Dataset) -> np.ndarray:
     return folds
 
 
+def site_folds(data: Dataset) -> np.ndarray:
+    """A fold for each site, in the order of their names. A site need not have every class."""
+    sites, labels = data.samples["site"], data.samples["label"]
+    if sites.isna().any() or sites.nunique() < 2:
+        raise InputError("--leave-site-out needs a site in every line, and two different sites or more.")
+    spread = sites.groupby(data.samples["group"]).nunique()
+    if len(divided := spread.index[spread > 1]):
+        raise InputError(
+            f"The groups {listed(divided)} have samples from several sites, so leaving a site out would divide them. "
+            "If each site numbers its own patients, put the site's name before the ids."
+        )
+    _check_enough(data, 3)
+    for label, own in sites.groupby(labels):
+        if own.nunique() < 2:
+            raise InputError(
+                f"Only the site {own.iloc[0]} has the class {label!r}, so no model could learn it without that site."
+            )
+    if labels.groupby(sites).nunique().gt(1).sum() < 2:
+        raise InputError("--leave-site-out needs two sites that each have more than one class.")
+    return pd.factorize(sites, sort=True)[0] + 1
+
+
 def fold_numbers(data: Dataset, count: int, seed: int) -> np.ndarray:
     """The user's own folds, checked, or else new ones."""
     if "fold" in data.samples:
@@ -161,17 +185,31 @@ def _own_inner(name: str, samples: np.ndarray, y: np.ndarray, groups: np.ndarray
 
 
 def outer_folds(
-    y: np.ndarray, groups: np.ndarray, folds: np.ndarray, inner_count: int | None, seed: int
+    y: np.ndarray, groups: np.ndarray, folds: np.ndarray, inner_count: int | None, seed: int, repeat: int = 0
 ) -> list[OuterFold]:
     """Each fold in turn held out, and then all the data. Without `inner_count`, the other folds are the inner ones."""
     outers = splits_of(folds)
-    names = [*(f"fold {number}" for number in range(1, len(outers) + 1)), "all data"]
+    names = [
+        *(f"repeat {repeat}, " * bool(repeat) + f"fold {number}" for number in range(1, len(outers) + 1)),
+        "all data",
+    ]
     splits = [*outers, Split(np.arange(len(y)), np.arange(0))]
-    if inner_count is None and len(outers) in _SHARED_FOLDS:
+    if inner_count is None and len(outers) in _SHARED_FOLDS and _complete(y, folds):
         inner = [*(_from_other_folds(outers, own) for own in range(len(outers))), outers]
     else:
         most = inner_count or _INNER_FOLDS
         inner = [
             _own_inner(name, split.train, y, groups, most, seed) for name, split in zip(names, splits, strict=True)
         ]
-    return list(map(OuterFold, names, splits, inner))
+    return [OuterFold(*own, repeat or 1, at) for at, own in enumerate(zip(names, splits, inner, strict=True), 1)]
+
+
+def repeated_folds(
+    y: np.ndarray, groups: np.ndarray, repeats: list[np.ndarray], inner_count: int | None, seed: int
+) -> list[OuterFold]:
+    """Every repeat's outer folds, and then all the data, with the first repeat's inner folds."""
+    each = [
+        outer_folds(y, groups, folds, inner_count, seed + at, (at + 1) * (len(repeats) > 1))
+        for at, folds in enumerate(repeats)
+    ]
+    return [*(fold for own in each for fold in own[:-1]), each[0][-1]]

@@ -112,12 +112,15 @@ def square(image: Image.Image, side: int) -> np.ndarray:
     return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3))
 
 
-def preview(content: bytes, side: int = 160) -> bytes:
-    """A small JPEG for the report, without the original's metadata."""
-    image = ImageOps.contain(decode(content, side), (side, side))
+def as_jpeg(image: Image.Image) -> bytes:
+    """Without the original's metadata."""
     image.info = {}
     image.save(buffer := io.BytesIO(), "JPEG", quality=80)
     return buffer.getvalue()
+
+
+def preview(content: bytes, side: int) -> bytes:
+    return as_jpeg(ImageOps.contain(decode(content, side), (side, side)))
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from PIL import Image, ImageOps
 
 from dfu_ray.account import counted
 from dfu_ray.data import content, demo, images, limits, sheets
+from dfu_ray.data.classes import keep_labelled
 from dfu_ray.data.dataset import Dataset
 from dfu_ray.data.files import list_files
-from dfu_ray.data.labels import keep_labelled, tidy_codes
+from dfu_ray.data.labels import tidy_codes
 from dfu_ray.data.layouts import LAYOUTS, inaoe
 from dfu_ray.data.numbers import ERRORS
 from dfu_ray.data.schema import Schema
@@ -25,7 +26,7 @@ from dfu_ray.spec import Reading
 
 Data: TypeAlias = Path | pd.DataFrame
 # Whatever the layout, these are applied here or found to be wrong.
-_ANY_LAYOUT = {"classes", "positive", "group_by"}
+_ANY_LAYOUT = {"classes", "order", "positive", "group_by"}
 _THERMOGRAMS = {"unit", "min_temperature", "regions"}
 
 
@@ -134,6 +135,14 @@ def _read(given: Sequence[Data], reading: Reading, schema: Schema | None) -> tup
     return data, sources
 
 
+def is_readable(given: Sequence[Data], reading: Reading) -> bool:
+    """Whether the layout and its columns are found. No picture or thermogram is opened."""
+    try:
+        return bool(_read(given, reading, None))
+    except InputError:
+        return False
+
+
 def refuse_problems(data: Dataset) -> Dataset:
     refuse_all("The data cannot be used as it is:", list(data.problems))
     return data
@@ -186,8 +195,10 @@ def schema_of(data: Dataset, reading: Reading) -> Schema:
     return Schema(
         kind=data.kind,
         roles=data.roles,
+        merged=data.merged,
         features=describe_variables(data.table, reading.missing or (), reading.keep or ()),
         covariates=describe_variables(data.covariates, reading.missing or (), reading.keep or ()),
+        subgroups=list(data.covariates),
         unit=reading.unit,
         min_temperature=reading.min_temperature,
         by_rule="regions" in data.samples and data.samples["regions"].iloc[0] == "rule",

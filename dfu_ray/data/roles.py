@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from dfu_ray.account import Unused
-from dfu_ray.data.labels import tidy_codes
+from dfu_ray.data.labels import commonest_spelling, tidy_codes
 from dfu_ray.data.names import part_of
 from dfu_ray.data.numbers import MISSING, parse
 from dfu_ray.data.rows import WORKBOOKS, text_rows, workbook_rows
@@ -71,6 +71,7 @@ def role_column(source: Source, sheet: Sheet, setting: str, usual: tuple[str, ..
         column = sheet.need(given) if needed else sheet.find(given)
     else:
         named = [reading.label_column, reading.group_column, reading.sample_column, reading.fold_column]
+        named += [reading.site_column]
         named += [*(reading.features or ()), *(reading.covariates or ()), *(reading.ignore or ())]
         named += [*schema.features, *schema.covariates] if schema else []
         busy = {key(name) for name in named if name}
@@ -130,8 +131,10 @@ def one_hot_labels(sheet: Sheet, columns: list[str]) -> pd.Series | None:
 
 
 def described_samples(source: Source, sheet: Sheet, label: str | None, needed: bool = True) -> pd.DataFrame:
-    """Each line's label, patient, fold and part, as far as the sheet has them."""
+    """Each line's label, patient, fold, site and part, as far as the sheet has them."""
     found: dict[str, object] = {"label": sheet[label]} if label else {}
     if fold := role_column(source, sheet, "fold_column", ("fold",), needed):
         found["fold"] = _ids(sheet[fold])
+    if site := role_column(source, sheet, "site_column", (), needed):
+        found["site"] = commonest_spelling(_ids(sheet[site]))
     return pd.DataFrame(found | _patients(source, sheet, needed) | _parts(sheet), sheet.lines)

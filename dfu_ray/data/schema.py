@@ -27,8 +27,12 @@ class Schema(BaseModel):
     kind: Kind
     #: The column that each setting such as `label_column` stood for, and the worksheets.
     roles: dict[str, str] = {}
+    #: What each class became that was merged with others.
+    merged: dict[str, str] = {}
     features: dict[str, Variable] = {}
     covariates: dict[str, Variable] = {}
+    #: The study's covariates. An evaluation gives its results for their subgroups, where the new data has them.
+    subgroups: list[str] = []
     unit: str = "celsius"
     min_temperature: float = 18.0
     #: Whether every foot is split by our rule, even if it comes with its angiosomes.

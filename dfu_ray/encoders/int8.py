@@ -1,12 +1,16 @@
 """Running a transformer that has been converted to 8-bit integers, with ONNX Runtime."""
 
+import os
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import onnxruntime
 
 from dfu_ray.encoders.weights import Readout
+
+# Without this, ONNX Runtime reports to its makers from the moment that it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 INPUT = "pixels"
 

@@ -25,11 +25,15 @@ NAMES = [
 ]
 
 
-def _map(t: np.ndarray, foot: np.ndarray) -> np.ndarray:
-    """Means over a grid that follows the outline: rows from toes to heel, columns from medial to lateral."""
+def cells_of(foot: np.ndarray) -> np.ndarray:
+    """Each of the foot's pixels' place in a grid that follows the outline, from the toes and from the medial side."""
     row, column = np.nonzero(foot)
     first, beyond = foot.argmax(axis=1)[row], foot.shape[1] - foot[:, ::-1].argmax(axis=1)[row]
-    cells = row * ROWS // len(foot) * COLUMNS + (column - first) * COLUMNS // (beyond - first)
+    return row * ROWS // len(foot) * COLUMNS + (column - first) * COLUMNS // (beyond - first)
+
+
+def _map(t: np.ndarray, foot: np.ndarray) -> np.ndarray:
+    cells = cells_of(foot)
     return np.bincount(cells, t[foot], ROWS * COLUMNS) / np.bincount(cells, minlength=ROWS * COLUMNS)
 
 

@@ -28,7 +28,7 @@ def watch(folder: str) -> None:
     driver.start()
     known: set[psutil.Process] = set()
     while driver.is_alive():
-        driver.join(3)
+        driver.join(1)
         known = {process for process in known if process.is_running()} | rays_processes(folder)
     for process in known:
         with suppress(psutil.Error):

@@ -17,7 +17,8 @@ class Progress:
             progress.MofNCompleteColumn(),
             progress.TimeElapsedColumn(),
             progress.TimeRemainingColumn(),
-            console=Console(stderr=True),
+            # In a notebook, moving bars would need ipywidgets, and ask for it at every refresh.
+            console=Console(stderr=True, force_jupyter=False),
             refresh_per_second=2,
             speed_estimate_period=120,
         )
@@ -43,7 +44,7 @@ class Progress:
             self._bars.advance(task, steps)
             # A log file shows no moving bars, so it gets a line at each quarter of the slow ones.
             quarter = 4 * before // total < 4 * state.completed // total < 4
-            if quarter and not (console.is_terminal or console.is_jupyter) and (state.time_remaining or 0) > 5:
+            if quarter and not console.is_terminal and (state.time_remaining or 0) > 5:
                 self.say(f"{description}: {state.completed:.0f}/{total}, about {state.time_remaining:.0f} s left")
 
         return advance

@@ -235,6 +235,8 @@ class Catalogue:
         if recipe.smote:
             yield "SMOTE"
         yield self._step(recipe.head, recipe)
+        if recipe.covariates:
+            yield "weighed with logistic regression on the covariates"
         yield f"calibration {recipe.calibration}"
 
     def describe(self, *recipes: Recipe) -> str:

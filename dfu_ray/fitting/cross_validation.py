@@ -17,7 +17,7 @@ from dfu_ray.errors import unknown
 from dfu_ray.fitting.calibration import Calibration, calibrate, decide, log_loss, threshold_for
 from dfu_ray.fitting.catalogue import Catalogue
 from dfu_ray.fitting.stages import Fit, Packed, Rank
-from dfu_ray.jobs import Job, each
+from dfu_ray.jobs import Job, JobInput, each
 from dfu_ray.registry import CONSENSUS_OF
 from dfu_ray.selectors.consensus import consensus_scores
 from dfu_ray.spec import Recipe
@@ -27,6 +27,8 @@ from dfu_ray.store.records import Record
 
 # A smaller fall in log-loss is not worth another member of an ensemble.
 _LEAST_GAIN = 1e-3
+#: The covariates' own model: a row by itself, and the second source of any recipe with `covariates`.
+COVARIATES_ALONE = Recipe(encoder="covariates", head="logistic")
 
 
 def named_columns(features: Features, names: Sequence[str]) -> np.ndarray:
@@ -43,6 +45,8 @@ class Outcome:
 
     recipes: Sequence[Recipe]
     fits: list[Record]
+    #: Each recipe's, for the held-out samples.
+    logits: list[np.ndarray]
     calibrations: list[Calibration]
     positive: int | None
     threshold: float | None
@@ -50,9 +54,14 @@ class Outcome:
     @property
     def p(self) -> np.ndarray:
         """The probabilities of the held-out samples."""
-        return np.mean(
-            [scale(fit.arrays["logits"]) for scale, fit in zip(self.calibrations, self.fits, strict=True)], 0
-        )
+        return self.mean_of(self.logits)
+
+    def mean_of(self, logits: Sequence[np.ndarray]) -> np.ndarray:
+        return np.mean([calibrated(own) for calibrated, own in zip(self.calibrations, logits, strict=True)], axis=0)
+
+    @property
+    def is_balanced(self) -> bool:
+        return any(recipe.is_balanced for recipe in self.recipes)
 
     @property
     def predicted(self) -> np.ndarray:
@@ -140,9 +149,9 @@ class CrossValidation:
             return columns[ranking.arrays["kept"]]
         return columns[self._cut(selector, ranking, threshold=recipe.threshold, top_k=recipe.top_k)]
 
-    def fit(self, recipe: Recipe, split: Split) -> Record:
+    def _fit_stage(self, recipe: Recipe, split: Split) -> Fit:
         features, columns = self.inputs(recipe, split), self.columns(recipe, split)
-        stage = Fit(
+        return Fit(
             head := self._packed(recipe.head, recipe),
             columns,
             split,
@@ -156,17 +165,27 @@ class CrossValidation:
             if head.device == "gpu" or hasattr(self.catalogue.prototype(recipe.head), "bfloat16")
             else "",
         )
-        return self.fetch(stage.job(features))
+
+    def fit(self, recipe: Recipe, split: Split) -> Record:
+        return self.fetch(self._fit_stage(recipe, split).job(self.inputs(recipe, split)))
 
     def logits(self, recipe: Recipe, split: Split) -> np.ndarray:
-        """Of the samples that the split scores."""
-        return self.fit(recipe, split).arrays["logits"][split.is_scored]
+        """Of the samples that the split scores; with `covariates`, theirs stand beside the head's."""
+        fits = each(lambda one: self.fit(one, split), [recipe, *[COVARIATES_ALONE] * recipe.covariates])
+        return np.hstack([fit.arrays["logits"][split.is_scored] for fit in fits])
+
+    def logits_of(self, recipe: Recipe, split: Split, x: np.ndarray) -> np.ndarray:
+        """The head's logits for made-up samples `x`, from the model of the split's training samples."""
+        known, count = self.inputs(recipe, split), len(split.train)
+        features = replace(known, values=np.vstack([known.values[split.train], x]))
+        stage = replace(self._fit_stage(recipe, split), split=Split(np.arange(count), count + np.arange(len(x))))
+        return self.fetch(replace(stage.job(features), inputs=(JobInput(lambda: features.values),))).arrays["logits"]
 
     def _held_out(self, recipe: Recipe, splits: Sequence[Split]) -> tuple[Calibration, np.ndarray, np.ndarray]:
         """The calibration that the splits' held-out samples give, their logits, and their classes."""
         logits = np.vstack(each(lambda split: self.logits(recipe, split), splits))
         y = self.y[np.concatenate([split.test for split in splits])]
-        return calibrate(logits, y, recipe.calibration != "temperature"), logits, y
+        return calibrate(logits, y, recipe.calibration != "temperature", 1 + recipe.covariates), logits, y
 
     def score(self, recipe: Recipe, splits: Sequence[Split]) -> float:
         """What a search minimises: the calibrated log-loss, which is steadier than accuracy on small folds."""
@@ -197,7 +216,9 @@ class CrossValidation:
         return bool(gains.mean() > ndtri(1 - (1 - LEVEL) / tried) * error)
 
     def outcome(self, recipes: Sequence[Recipe], fold: OuterFold) -> Outcome:
-        fits = each(lambda recipe: each(lambda split: self.fit(recipe, split), [fold.split, *fold.inner])[0], recipes)
+        sources = [*recipes, *[COVARIATES_ALONE] * any(recipe.covariates for recipe in recipes)]
+        fits = each(lambda recipe: each(lambda split: self.fit(recipe, split), [fold.split, *fold.inner])[0], sources)
+        outer = [self.logits(recipe, fold.split) for recipe in recipes] if len(fold.split.test) else []
         calibrations, ps = [], []
         for recipe in recipes:
             calibration, logits, y = self._held_out(recipe, fold.inner)
@@ -206,4 +227,4 @@ class CrossValidation:
         threshold = None
         if self.sensitivity and self.positive is not None:
             threshold = threshold_for(self.sensitivity, np.mean(ps, axis=0)[y == self.positive, self.positive])
-        return Outcome(recipes, fits, calibrations, self.positive, threshold)
+        return Outcome(recipes, fits[: len(recipes)], outer, calibrations, self.positive, threshold)

@@ -57,6 +57,11 @@ class SVMClassifier(Head):
     def _kernel(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return pairwise_kernels(a, b, metric=self.kernel, filter_params=True, **self._shape())
 
+    def _questions(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each sample's answer to each SVM's question, and the matrix from the SVMs' margins to the classes' scores."""
+        targets = np.arange(len(self.classes_)) if len(self.classes_) > 2 else np.ones(1)
+        return y[:, None] == targets, np.eye(len(targets))
+
     def _fit(self, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         if self.max_rows and len(x) > self.max_rows:
             order, share = check_random_state(self.random_state).permutation(len(x)), self.max_rows / len(x)
@@ -66,13 +71,13 @@ class SVMClassifier(Head):
             x, y = x[samples], y[samples]
         x = x.astype(np.float64)
         kernel, inputs = ("precomputed", self._kernel(x, x)) if len(x) <= _PRECOMPUTE_ROWS else (self.kernel, x)
-        targets = range(len(self.classes_)) if len(self.classes_) > 2 else [1]
-        weights, bias = np.zeros((len(x), len(targets))), np.zeros(len(targets))
-        for column, target in enumerate(targets):
-            svc = SVC(C=self.C, kernel=kernel, max_iter=1000 * len(x), **self._shape()).fit(inputs, y == target)
+        answers, to_scores = self._questions(y)
+        weights, bias = np.zeros(answers.shape), np.zeros(answers.shape[1])
+        for column, answer in enumerate(answers.T):
+            svc = SVC(C=self.C, kernel=kernel, max_iter=1000 * len(x), **self._shape()).fit(inputs, answer)
             weights[svc.support_, column], bias[column] = svc.dual_coef_[0], svc.intercept_[0]
         support = weights.any(axis=1)
-        return {"support_vectors": x[support], "weights": weights[support], "bias": bias}
+        return {"support_vectors": x[support], "weights": weights[support] @ to_scores, "bias": bias @ to_scores}
 
     def forget_samples(self, x: np.ndarray) -> None:
         vectors, weights = self.state_["support_vectors"], self.state_["weights"]

@@ -17,9 +17,11 @@ from dfu_ray.data.layouts.inaoe import as_spelt_here
 from dfu_ray.data.read import read_labelled
 from dfu_ray.encoders.encoding import Encoding
 from dfu_ray.errors import InputError, listed
-from dfu_ray.model.model import Model
-from dfu_ray.report.comparison_tables import test_set_table
+from dfu_ray.model.model import Model, unfamiliar_notes
+from dfu_ray.report.evaluation import FILES, Estimates, draw_evaluation
+from dfu_ray.report.held_out import HeldOut
 from dfu_ray.report.tables import Table, write_csv
+from dfu_ray.report.view import View
 from dfu_ray.spec import Reading
 from dfu_ray.stats.comparison import Scorer
 from dfu_ray.store.files import file_digest, write_atomically
@@ -28,19 +30,26 @@ from dfu_ray.store.privacy import is_public, writing
 from dfu_ray.store.results import Results
 from dfu_ray.store.run_folder import belongs_to_a_run, is_run, set_aside
 
-_OUTPUTS = ("predictions.csv", "notes.txt", *(f"tables/comparison.{form}" for form in ("csv", "md", "tex")))
+_OUTPUTS = ("predictions.csv", "notes.txt", *FILES)
 
 
-def with_known_classes(classes: list[str], data: Dataset) -> Dataset:
-    """The samples whose class is among `classes`, under their spelling."""
-    spelt = {name: spelling_in(classes, name) or spelling_in(classes, as_spelt_here(name)) for name in data.classes}
+def with_known_classes(known: Model | Dataset, data: Dataset) -> Dataset:
+    """The samples whose class the model or the training data knows, under its spelling and in its order."""
+    classes, merged = known.classes, known.about.reading.merged if isinstance(known, Model) else known.merged
+    names = {name: name for name in classes} | merged
+    spelt = {
+        name: names.get(spelling_in(list(names), name) or spelling_in(classes, as_spelt_here(name)) or "")
+        for name in data.classes
+    }
     labels = data.samples["label"].map(spelt)
     if labels.isna().all():
         raise InputError(f"The model knows {listed(classes)}, but the data has {listed(data.classes)}. Rename them.")
     if len(strangers := data.samples["label"][labels.isna()]):
         text = f"Left out {len(strangers)} samples of classes that the model does not know:"
         data = data.noting("classes", text, names=f"{listed(strangers.unique(), 30)}.")
-    return data.assign(label=labels).without(labels.isna(), "the model does not know its class")
+    return replace(
+        data.assign(label=labels).without(labels.isna(), "the model does not know its class"), order=tuple(classes)
+    )
 
 
 def labelled_predictions(model: Model, data: Dataset, encoding: Encoding | None = None) -> pd.DataFrame:
@@ -126,8 +135,15 @@ def _check_folder(out: Path) -> None:
         raise InputError(f"{out} holds {listed(taken)}, and that is no earlier evaluation. Give a new folder as --out.")
 
 
+def _internal(model: Model, run: Path) -> Estimates:
+    """A model of format 3 or before has its cross-validated figures in its run alone."""
+    if model.about.internal or not (run / "store" / "results").is_dir():
+        return model.about.internal
+    return (view := View.of_run(run)).estimates(view.featured)
+
+
 def evaluate(
-    run: Path, path: Path, out: Path, prevalence: float | None = None, **settings: Any
+    run: Path, path: Path, out: Path, prevalence: float | None = None, anonymous: bool = False, **settings: Any
 ) -> tuple[Table, list[str]]:
     """Write the model's figures on new data under `out`. Returns their table, and what was left out or is doubtful."""
     _check_folder(out)
@@ -136,14 +152,20 @@ def evaluate(
         raise InputError("--prevalence needs a model of two classes, and a share between 0 and 1.")
     data = read_labelled([path], reading, model.about.reading)
     spare_inputs([out / name for name in _OUTPUTS], data.read)
-    data = _unseen(model, with_known_classes(model.classes, data), run, reading.group_by != "none")
+    data = _unseen(model, with_known_classes(model, data), run, reading.group_by != "none")
     if absent := [name for name in model.classes if name not in data.classes]:
         data = data.noting("classes", f"No sample is of the class {listed(absent)}, so some metrics are undefined.")
-    predictions, notes = labelled_predictions(model, data), data.notes()
-    table = test_set_table("model", Scorer(model.classes, model.positive, prevalence), predictions)
+    predictions, about = labelled_predictions(model, data), model.about
+    notes = [*data.notes(), *unfamiliar_notes(predictions)]
+    cautions = [*unfamiliar_notes(predictions), *(one.text if anonymous else str(one) for one in data.findings)]
+    scorer = Scorer(model.classes, model.positive, prevalence, about.ordered)
+    held_out = HeldOut(
+        "model", "the model", predictions, scorer, about.balanced, data.covariates, data.samples.get("site")
+    )
     with writing(is_public(data.read)):
         earlier = set_aside(out, _OUTPUTS)
-        replace(table, name="comparison").write(out / "tables", model.about.synthetic or data.synthetic)
+        synthetic, internal = about.synthetic or data.synthetic, _internal(model, run)
+        table = draw_evaluation(out, held_out, data, about.words, internal, cautions, anonymous, synthetic)
         write_csv(predictions, out / "predictions.csv")
         write_atomically(out / "notes.txt", "".join(f"{note}\n" for note in notes))
     return table, notes + [f"The earlier evaluation is now in {earlier}."] * bool(earlier)

@@ -17,9 +17,11 @@ from dfu_ray.encoders.weights import ImageEncoder
 from dfu_ray.errors import InputError
 from dfu_ray.fitting.calibration import Calibration
 from dfu_ray.fitting.predictor import Predictor
+from dfu_ray.model.familiarity import Familiarity
 from dfu_ray.store.files import digest, file_digest, write_atomically, write_json
-from dfu_ray.store.records import read_record, write_record
+from dfu_ray.store.records import Record, read_record, write_record
 from dfu_ray.store.results import check_format
+from dfu_ray.store.run_folder import is_run
 
 MODEL_FORMAT = 4
 
@@ -32,27 +34,58 @@ class About(BaseModel, frozen=True):
     synthetic: bool
     reading: Schema
     training_digests: list[str]
+    #: Whether the classes are grades; whether the probabilities are those for equally common classes.
+    ordered: bool = False
+    balanced: bool = False
+    words: str = "the model"
+    #: Each metric's cross-validated mean, and the ends of its interval.
+    internal: dict[str, tuple[float, float, float]] = {}
 
 
 @dataclass(frozen=True)
 class Member:
-    """One fitted recipe. `features` names the columns that its predictor takes, of the encoders in `parts`."""
+    """One fitted recipe. `features` names the columns that its predictor takes, of the encoders in `parts`.
+
+    `covariates` is their own model, which has no calibration: this member's weighs both.
+    """
 
     parts: list[str]
     features: list[str]
     predictor: Predictor
-    calibration: Calibration
+    calibration: Calibration | None
+    covariates: "Member | None" = None
+
+    @property
+    def sources(self) -> list["Member"]:
+        return [self, self.covariates] if self.covariates else [self]
 
 
-Contents = tuple[About, list[Member], dict[str, ImageEncoder]]
+Contents = tuple[About, list[Member], dict[str, ImageEncoder], Familiarity | None]
 
 
-def write_model(folder: Path, about: About, members: list[Member], encoders: dict[str, ImageEncoder]) -> None:
+def _stored(record: Record, file: Path) -> dict[str, str]:
+    write_record(file, record)
+    return {"file": file.name, "checksum": file_digest(file)}
+
+
+def _entry(member: Member, file: Path) -> dict[str, Any]:
+    return {
+        "parts": member.parts,
+        **_stored(member.predictor.record(), file),
+        "calibration": member.calibration and vars(member.calibration),
+        "features": member.features,
+        "covariates": member.covariates and _entry(member.covariates, file.with_stem(f"{file.stem}-covariates")),
+    }
+
+
+def write_model(folder: Path, contents: Contents) -> None:
+    about, members, encoders, familiarity = contents
     index: dict[str, Any] = {
         "format": MODEL_FORMAT,
         "about": about.model_dump(mode="json"),
         "encoders": {},
-        "members": [],
+        "members": [_entry(one, folder / f"head-{number}.safetensors") for number, one in enumerate(members, 1)],
+        "familiarity": familiarity and _stored(familiarity.record(), folder / "familiarity.safetensors"),
     }
     files: dict[str, dict[str, str]] = {}
     for label, encoder in encoders.items():
@@ -63,10 +96,6 @@ def write_model(folder: Path, about: About, members: list[Member], encoders: dic
             write_atomically(folder / file, weights)
             files[encoder.checksum] = {"file": file, "checksum": hashlib.sha256(weights).hexdigest()}
         index["encoders"][label] = vars(encoder) | files[encoder.checksum]
-    for number, member in enumerate(members, 1):
-        write_record(head := folder / f"head-{number}.safetensors", member.predictor.record())
-        stored = {"file": head.name, "checksum": file_digest(head), "calibration": vars(member.calibration)}
-        index["members"].append({"parts": member.parts, **stored, "features": member.features})
     write_json(folder / "model.json", index | {"checksum": digest(index)})
 
 
@@ -103,18 +132,24 @@ def _from_format_2(index: dict[str, Any]) -> dict[str, Any]:
     return index | {"about": about | {"reading": reading}}
 
 
-def _member(folder: Path, entry: dict[str, Any], about: About, version: int) -> Member:
+def _record(folder: Path, entry: dict[str, Any], version: int) -> Record:
     file = folder / Path(entry["file"]).name
     if (record := read_record(file)) is None or (version > 2 and file_digest(file) != entry["checksum"]):
         raise ValueError(f"{file.name} is missing or altered")
-    predictor = Predictor.restore(record)
+    return record
+
+
+def _member(folder: Path, entry: dict[str, Any], about: About, version: int) -> Member:
+    predictor = Predictor.restore(_record(folder, entry, version))
     if version <= 2:
         # There, a missing category was none of its levels.
         levels = {f"{name}={level}" for name, one in about.reading.covariates.items() for level in one.levels or ()}
         predictor.preparation["fill"] = predictor.preparation["fill"] * [
             name not in levels for name in entry["features"]
         ]
-    return Member(entry["parts"], entry["features"], predictor, Calibration(**entry["calibration"]))
+    calibration = Calibration(**entry["calibration"]) if entry["calibration"] else None
+    covariates = _member(folder, entry["covariates"], about, version) if entry.get("covariates") else None
+    return Member(entry["parts"], entry["features"], predictor, calibration, covariates)
 
 
 def _encoder(folder: Path, entry: dict[str, Any], checksums: dict[str, Future[str]]) -> ImageEncoder:
@@ -126,6 +161,8 @@ def _encoder(folder: Path, entry: dict[str, Any], checksums: dict[str, Future[st
 def read_model(run: Path) -> Contents:
     folder = run if (run / "model.json").is_file() else run / "model"
     if not (folder / "model.json").is_file():
+        if is_run(run) and (tasks := sorted(str(one.parents[1]) for one in run.glob("*/model/model.json"))):
+            raise InputError(f"{run} holds several tasks. Give one of them: {' or '.join(tasks)}.")
         raise InputError(f"{run} holds no model. Give the --out folder of a study that has finished and exported one.")
     try:
         index = json.loads((folder / "model.json").read_bytes())
@@ -144,7 +181,8 @@ def read_model(run: Path) -> Contents:
             encoders = {label: _encoder(folder, entry, checksums) for label, entry in index["encoders"].items()}
         if unknown := {part for member in members for part in member.parts} - {*PLAIN, *encoders}:
             raise ValueError(f"it lacks the encoder {min(unknown)}")
-        return about, members, encoders
+        stored = index.get("familiarity")
+        return about, members, encoders, Familiarity.restore(_record(folder, stored, version)) if stored else None
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

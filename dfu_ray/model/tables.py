@@ -11,12 +11,12 @@ from dfu_ray.data.read import read_samples, schema_of
 from dfu_ray.encoders.encoder import Encoders
 from dfu_ray.encoders.encoding import encode, made_fast, picture_encoders
 from dfu_ray.encoders.plain import USUAL
-from dfu_ray.report.tables import write_csv
+from dfu_ray.report.tables import SYNTHETIC, write_csv
 from dfu_ray.spec import Reading
 from dfu_ray.store.outputs import check_replaceable, remember_output, spare_inputs
 from dfu_ray.store.privacy import is_public, writing
 
-_PREDICTIONS = r'sample,predicted(,(p_[^,]*|"p_([^"]|"")*"))+'
+_PREDICTIONS = r'sample,predicted(,(p_[^,]*|"p_([^"]|"")*"))+(,unfamiliar)?'
 
 
 def _write(table: pd.DataFrame, out: Path, kind: str, data: Dataset) -> None:
@@ -46,9 +46,9 @@ def write_features(path: Path, choice: str | None, out: Path, **settings: Any) -
     return data, len(features.names)
 
 
-def write_predictions(run: Path, path: Path, out: Path, submission: bool, **settings: Any) -> tuple[Dataset, bool]:
-    """Returns the data, and whether the model was fitted on synthetic data."""
-    from dfu_ray.model.model import Model
+def write_predictions(run: Path, path: Path, out: Path, submission: bool, **settings: Any) -> list[str]:
+    """Returns what to tell the user."""
+    from dfu_ray.model.model import Model, unfamiliar_notes
 
     spare_inputs([out], [path] if path.is_file() else [])
     check_replaceable(out, "predictions", _PREDICTIONS)
@@ -56,4 +56,10 @@ def write_predictions(run: Path, path: Path, out: Path, submission: bool, **sett
     spare_inputs([out], (data := model.read(path, **settings)).read)
     table = model.score(data)
     _write(dfuc2021.submission(table) if submission else table, out, "predictions", data)
-    return data, model.about.synthetic
+    wrote = f"Wrote {len(data)} predictions to {out}. They are for research, not diagnosis."
+    return [
+        *data.notes(),
+        *unfamiliar_notes(table),
+        wrote,
+        *[f"The model was fitted on {SYNTHETIC}."] * model.about.synthetic,
+    ]

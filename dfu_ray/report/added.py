@@ -23,7 +23,8 @@ _ROUNDING = 0.02
 
 def _folder(run: Path, results: Results) -> Path:
     """They hold for any later study in the folder that has the same samples in the same folds."""
-    return run / "store" / "added" / digest(results.tables["samples"][[*_FOLDS, "digest"]].to_csv())
+    repeats = [results.tables["folds"].to_csv()] if "folds" in results.tables else []
+    return run / "store" / "added" / digest(results.tables["samples"][[*_FOLDS, "digest"]].to_csv(), *repeats)
 
 
 def with_added(results: Results, run: Path) -> Results:
@@ -31,25 +32,26 @@ def with_added(results: Results, run: Path) -> Results:
     added = sorted((one for one in added if one["row"][0] not in results.summary.rows), key=lambda one: one["row"][0])
     if not added:
         return results
-    new = {
-        one["row"][0]: Row(
-            role="model", recipe="predictions that were made elsewhere", family=one["row"][0], added=True
-        )
-        for one in added
-    }
+    new = {one["row"][0]: Row(role="model", recipe="predictions that were made elsewhere", added=True) for one in added}
     rows = dict(sorted((results.summary.rows | new).items(), key=lambda pair: pair[1].role == "floor"))
     predictions = pd.concat([results.tables["predictions"], *added], ignore_index=True)
     return Results(results.summary.model_copy(update={"rows": rows}), results.tables | {"predictions": predictions})
 
 
-def _places(sheet: Sheet, samples: pd.Series) -> np.ndarray:
+def _places(sheet: Sheet, held_out: pd.DataFrame) -> np.ndarray:
     """Each held-out sample's position in the sheet."""
+    samples = held_out["sample"]
     if not (column := sheet.find("sample", *FILE, *NAME)):
         raise InputError(f"{sheet} needs a column `sample`, with the names that the run's folds.csv has.")
     spelling = {one: name for name in samples for one in (inert(name), name.replace("/", "\\"))} | dict(
         zip(samples, samples, strict=True)
     )
     names = sheet[column].fillna("(empty)").map(lambda name: spelling.get(name, name))
+    if "repeat" in held_out:
+        if not (repeat := sheet.find("repeat")):
+            raise InputError(f"{sheet} needs a column `repeat`, since the run's folds.csv has one.")
+        names = names + " in repeat " + tidy_codes(sheet[repeat].fillna("(empty)"))
+        samples = samples + " in repeat " + held_out["repeat"].astype("str")
     faults = {
         "lacks": sorted(set(samples) - set(names)),
         "has samples that the run did not hold out:": sorted(set(names) - set(samples)),
@@ -93,9 +95,12 @@ def add_row(run: Path, file: Path, name: str) -> None:
     results = Results.load(run)
     if not name.strip() or name in results.summary.rows:
         raise InputError(f"The run has a row {name!r} of its own, or that is no name. Give another --name.")
-    samples, classes = results.tables["samples"][_FOLDS], results.classes
+    samples, classes = (
+        results.tables.get("folds", results.tables["samples"]).filter([*_FOLDS, "repeat"]),
+        results.classes,
+    )
     sheet = open_sheet(Source(file, [file], Reading()), file)
-    places = _places(sheet, samples["sample"])
+    places = _places(sheet, samples)
     for role in ("fold", "label"):
         own = samples[role].astype("str")
         if (column := sheet.find(role)) and (

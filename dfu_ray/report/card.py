@@ -1,7 +1,7 @@
 """The model card."""
 
 from dfu_ray.report.cells import NAMES
-from dfu_ray.report.prose import cautions, figure_of
+from dfu_ray.report.prose import cautions, covariate_conclusion, figure_of
 from dfu_ray.report.tables import as_markdown
 from dfu_ray.report.view import View
 from dfu_ray.store.results import ModelSummary
@@ -20,23 +20,26 @@ def model_card(view: View, model: ModelSummary) -> str:
         "It holds patients' data: the head that you chose keeps training samples' features, or points close to them. "
         "Share it only as you would those."
         if model.holds_samples
-        else "It holds learnt weights and a hash of each training sample, but no sample's picture or features."
+        else "It holds learnt weights, the features' means and main directions, and a "
+        "hash of each training sample, but no sample's picture or features."
     )
     sections = {
         "Model": [
             f"Takes {data.kind}; predicts {', '.join(data.classes)}.",
+            *[f"It is {words}." for words in [view.summary.rows[model.row].words] if words],
             f"Pipeline: {model.recipe}.",
             f"Decision: {rule}.",
             f"Fitted on all {data.samples} samples in {data.groups} groups, fingerprint {data.fingerprint}.",
             f"Made by dfu-ray {view.summary.versions['dfu-ray']}.",
         ],
         f"Cross-validated figures of the row {as_markdown(model.row)}": [
-            f"{NAMES[metric]}: {figure_of(view, model.row, metric)}" for metric in view.metrics
+            f"{NAMES[metric]}: {figure_of(view, model.row, metric)}" for metric in view.estimates(model.row)
         ],
         "Limits": [
             "Its probabilities assume "
             + ("equally common classes." if model.balanced else "the class shares of the training data."),
             "Other clinics, cameras and skin tones may give other figures. Measure them with dfu-ray evaluate.",
+            *filter(None, [covariate_conclusion(view)]),
             *cautions(View(view.results, hide_patients=True)),
         ],
         "Privacy": [private],

@@ -1,5 +1,6 @@
 """Numbers as people read them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +17,17 @@ NAMES = {
     "balanced_accuracy": "Balanced accuracy",
     "mcc": "MCC",
     "log_loss": "Log-loss",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "kappa": "Weighted kappa",
+    "mae": "Mean absolute error",
     "ppv": "PPV",
     "npv": "NPV",
 }
 ABSENT = "–"
+#: A smaller difference in AUC does not matter.
+NEGLIGIBLE = 0.02
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -34,6 +42,16 @@ def span(line: Any) -> str:
     """An interval, rounded outwards so that it never shrinks to a point or past its own estimate."""
     low, high = np.floor(round(1000 * line["ci_low"], 6)), np.ceil(round(1000 * line["ci_high"], 6))
     return f"{number(low / 1000)} to {number(high / 1000)}"
+
+
+def signed(line: Any) -> str:
+    return f"{line['difference']:+z.3f} (95% interval {span(line)})"
+
+
+def interval_columns(summary: pd.DataFrame, metrics: Sequence[str]) -> dict[str, float]:
+    """For one line of a CSV file: each metric, and then the ends of their intervals."""
+    ends = {f"{name}_{end}": summary.loc[name, end] for name in metrics for end in ("ci_low", "ci_high")}
+    return summary.loc[list(metrics), "mean"].to_dict() | ends
 
 
 @dataclass(frozen=True)

@@ -1,81 +1,100 @@
-"""Results by subgroup, and among subjects of similar age."""
+"""Results by subgroup, by site, and among subjects of similar age."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import pandas as pd
 
-from dfu_ray.report.cells import number, with_interval
+from dfu_ray.report.cases import first_repeat
+from dfu_ray.report.cells import NAMES, with_interval
+from dfu_ray.report.held_out import HeldOut
 from dfu_ray.report.tables import Table
-from dfu_ray.report.view import View
-from dfu_ray.stats.subgroups import FEWEST, YEARS, accuracy, auc_at_similar_age, auc_within_folds, subgroups
+from dfu_ray.stats.comparison import fold_keys, repeats_of
+from dfu_ray.stats.subgroups import FEWEST, YEARS, auc_at_similar_age, subgroup_figures, subgroups
 
 # Pairs grow with the square of the samples.
 _MOST_PAIRED = 10_000
 
 
-def _held_out(view: View, row: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The row's predictions, and their samples' covariates."""
-    predictions = view.held_out(row).reset_index(drop=True)
-    covariates = view.results.tables["covariates"].set_axis(view.folds["sample"])
-    return predictions, covariates[~covariates.index.duplicated()].loc[predictions["sample"]].reset_index(drop=True)
+def _by_class(model: HeldOut, predictions: pd.DataFrame) -> pd.Series:
+    return first_repeat(predictions)["label"].value_counts().reindex(model.classes, fill_value=0)
 
 
-def _figures(view: View, predictions: pd.DataFrame) -> dict[str, float]:
-    y, predicted, p = view.scorer.arrays(predictions)
-    area = auc_within_folds(y, p, predictions["fold"].to_numpy())
-    counts = {f"n_{name}": (y == at).sum() for at, name in enumerate(view.results.classes)}
-    return {"samples": len(y), **accuracy(y == predicted, predictions["group"].to_numpy()), "auc": area, **counts}
-
-
-def _by_subgroup(view: View, rows: list[str]) -> Iterator[Table]:
-    lines = []
-    for row in rows:
-        predictions, covariates = _held_out(view, row)
-        lines += [
-            {"row": row, "covariate": name, "subgroup": subgroup} | _figures(view, part)
-            for name, values in covariates.items()
-            for subgroup, part in predictions.groupby(subgroups(values))
-            if len(part) >= FEWEST
-        ]
-    if lines:
-        table = pd.DataFrame(lines)
-        shown = table[["row", "covariate", "subgroup"]].rename(columns=str.capitalize)
-        shown["Samples by class"] = [", ".join(map(str, line)) for line in table.filter(regex="^n_").to_numpy()]
-        shown["Accuracy"] = [with_interval(line, "accuracy") for line in lines]
-        caption = (
-            f"Held-out results in each subgroup of {FEWEST} samples or more, with a 95% interval. The "
-            f"classes are {', '.join(view.results.classes)}. AUC compares samples of one fold."
-        )
-        yield Table("by_subgroup", caption, table, shown.assign(AUC=table["auc"].map(number)))
-
-
-def _at_similar_age(view: View, rows: list[str]) -> Iterator[Table]:
-    numeric = view.results.tables["covariates"].select_dtypes("number")
-    age = next((name for name in numeric if re.match(r"age(?![a-z])", name.casefold())), None)
-    if age is None or (positive := view.results.positive) is None:
-        return
-    lines, paired = [], min(len(view.folds), _MOST_PAIRED)
-    for row in rows:
-        predictions, covariates = (one.sample(paired, random_state=0) for one in _held_out(view, row))
-        (y, _, p), groups = view.scorer.arrays(predictions), pd.factorize(predictions["group"])[0]
-        ages, folds = covariates[age].to_numpy(float), predictions["fold"].to_numpy()
-        lines.append({"row": row} | auc_at_similar_age(y == positive, p[:, positive], ages, folds, groups))
-    table = pd.DataFrame(lines)
-    shown = table[["row", "pairs", "positives", "negatives"]].rename(columns=str.capitalize)
+def subgroup_tables(model: HeldOut) -> list[Table]:
+    lines, shown, is_first = [], [], model.predictions.index.isin(model.once.index)
+    for name, values in model.covariates.items():
+        of_sample = subgroups(values[is_first]).set_axis(model.once["sample"])
+        of_sample = of_sample[~of_sample.index.duplicated()].reindex(model.predictions["sample"]).set_axis(values.index)
+        for subgroup, part in model.predictions.groupby(of_sample):
+            if (counts := _by_class(model, part)).sum() < FEWEST:
+                continue
+            arrays, groups = model.scorer.arrays(part), part["group"].to_numpy()
+            figures = subgroup_figures(*arrays, fold_keys(part), groups, model.scorer.positive, model.inflation)
+            line = {"row": model.row, "covariate": name, "subgroup": subgroup, "samples": counts.sum()}
+            for metric, ends in figures.items():
+                prefix = "" if metric == "accuracy" else f"{metric}_"
+                line |= dict(zip((metric, f"{prefix}ci_low", f"{prefix}ci_high"), ends, strict=True))
+            lines.append(line | counts.add_prefix("n_").to_dict())
+            cells = {
+                NAMES[one]: with_interval(dict(zip(("mean", "ci_low", "ci_high"), ends, strict=True)))
+                for one, ends in figures.items()
+            }
+            shown.append({"Subgroup": f"{name}: {subgroup}", "Samples by class": ", ".join(map(str, counts))} | cells)
     caption = (
-        f"AUC among pairs of a positive and a negative that share a fold and are at most {YEARS} years apart, with a "
-        "95% interval. Age differs a little even within these pairs: compare with the covariates' row."
-    )
-    if paired < len(view.folds):
-        caption += f" The pairs come from a random {paired:,} of the samples."
-    yield Table("similar_age", caption, table, shown.assign(AUC=[with_interval(line, "auc") for line in lines]))
+        f"Results of {model.name} in each subgroup of {FEWEST} samples or more, with 95% intervals. The classes are "
+        f"{', '.join(model.classes)}."
+    ) + " AUC compares samples of one fold." * ("fold" in model.predictions)
+    return [Table("by_subgroup", caption, pd.DataFrame(lines), pd.DataFrame(shown))] if lines else []
 
 
-def covariate_tables(view: View) -> list[Table]:
-    """For the best row and the exported one; at similar ages, also for the rows that use covariates."""
-    if "covariates" not in view.results.tables:
+def site_tables(models: Sequence[HeldOut]) -> list[Table]:
+    """The CSV has all the `models`, and the page the first."""
+    if models[0].sites is None:
         return []
-    rows = [view.best, *([view.summary.model.row] if view.summary.model else [])]
-    with_covariates = list(dict.fromkeys([*rows, *view.rows("covariates")]))
-    return [*_by_subgroup(view, list(dict.fromkeys(rows))), *_at_similar_age(view, with_covariates)]
+    parts, shown = [], []
+    metrics = ["auc", "accuracy", "balanced_accuracy", *["kappa"] * models[0].scorer.ordered, "brier"]
+    for model in models:
+        for site, own in model.predictions.groupby(pd.Series(model.sites).fillna("(missing)")):
+            summary, counts = model.scorer.score(own, pooled=True).summary, _by_class(model, own)
+            where = {"row": model.row, "site": site, "samples": counts.sum(), "groups": own["group"].nunique()}
+            parts.append(summary.reset_index(names="metric").assign(**where)[[*where, "metric", *summary]])
+            if model is models[0]:
+                cells = {NAMES[name]: with_interval(summary.loc[name]) for name in metrics}
+                shown.append({"Site": site, "Samples by class": ", ".join(map(str, counts))} | cells)
+    caption = (
+        f"Results of {models[0].name} at each site, with 95% intervals. The classes are {', '.join(models[0].classes)}."
+    )
+    return [Table("by_site", caption, pd.concat(parts), pd.DataFrame(shown))]
+
+
+def at_similar_age(models: Sequence[HeldOut]) -> pd.DataFrame | None:
+    """None without an age, or without a positive class."""
+    numeric = models[0].covariates.select_dtypes("number")
+    age = next((name for name in numeric if re.match(r"age(?![a-z])", name.casefold())), None)
+    if age is None or (positive := models[0].scorer.positive) is None:
+        return None
+    lines = []
+    for model in models:
+        own = model.predictions.sample(min(len(model.predictions), _MOST_PAIRED), random_state=0)
+        (y, _, p), ages = model.scorer.arrays(own), model.covariates[age][own.index].to_numpy(float)
+        groups, repeats = pd.factorize(own["group"])[0], repeats_of(own)
+        found = auc_at_similar_age(y == positive, p[:, positive], ages, fold_keys(own), groups, model.inflation)
+        counts = {name: round(found[name] / repeats) for name in ("pairs", "positives", "negatives")}
+        lines.append({"row": model.row} | found | counts)
+    return pd.DataFrame(lines)
+
+
+def similar_age_tables(models: Sequence[HeldOut]) -> list[Table]:
+    if (table := at_similar_age(models)) is None:
+        return []
+    shown = table[["row", "pairs", "positives", "negatives"]].assign(row=[one.name for one in models])
+    shown = shown.rename(columns=str.capitalize).assign(
+        AUC=[with_interval(line, "auc") for _, line in table.iterrows()]
+    )
+    caption = (
+        f"AUC at similar ages: among pairs of a positive and a negative that are at most {YEARS} years apart, with a "
+        "95% interval. Age differs a little even within these pairs."
+    ) + " Both of a pair share a fold." * ("fold" in models[0].predictions)
+    if len(models[0].predictions) > _MOST_PAIRED:
+        caption += f" The pairs come from a random {_MOST_PAIRED:,} of the predictions."
+    return [Table("similar_age", caption, table, shown)]

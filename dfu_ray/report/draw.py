@@ -1,26 +1,20 @@
 """Writing every output of a run from its stored results."""
 
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-import pandas as pd
-
 from dfu_ray.errors import InputError
-from dfu_ray.registry import PRESETS, TASK_TABLE
-from dfu_ray.report import comparison_tables as common
+from dfu_ray.registry import TASK_TABLE
 from dfu_ray.report import prose
 from dfu_ray.report.added import add_row
 from dfu_ray.report.card import model_card
-from dfu_ray.report.covariate_tables import covariate_tables
-from dfu_ray.report.data_tables import data_tables
-from dfu_ray.report.effects import effect_figures, effect_tables
+from dfu_ray.report.comparison_tables import comparison_table
 from dfu_ray.report.figures import canvas
-from dfu_ray.report.figures.feet import feet_figures
 from dfu_ray.report.figures.gallery import gallery_figure
-from dfu_ray.report.figures.performance import comparison_figure, performance_figures
-from dfu_ray.report.figures.search import search_figures
-from dfu_ray.report.page import Section, write_page
-from dfu_ray.report.tables import Table, write_csv
+from dfu_ray.report.page import Page, Section
+from dfu_ray.report.sections import pictures_from, study_sections
+from dfu_ray.report.tables import write_csv
 from dfu_ray.report.tensorboard import Logs
 from dfu_ray.report.view import View
 from dfu_ray.store.files import write_atomically
@@ -28,68 +22,7 @@ from dfu_ray.store.privacy import is_public, writing
 from dfu_ray.store.results import Results
 from dfu_ray.store.run_folder import is_run, locked
 
-
-def _pictures(view: View, section: str) -> pd.DataFrame:
-    pictures = view.results.tables.get("pictures")
-    if pictures is None or view.anonymous:
-        return pd.DataFrame(columns=["title"])
-    return pictures[pictures["section"] == section]
-
-
-def _test_tables(view: View) -> list[Table]:
-    predictions, model = view.results.tables.get("test_predictions"), view.summary.model
-    return [common.test_set_table(model.row, view.scorer, predictions)] if model and predictions is not None else []
-
-
-def _sections(view: View) -> list[Section]:
-    summary = view.summary
-    own = PRESETS[summary.settings.preset].report
-    winners = [common.winners_table(view)] if "winners" in view.results.tables else []
-    tests = [common.tests_table(view)] if len(view.tests) else []
-    return [
-        Section("Comparison", [], [comparison_figure(view)], [common.comparison_table(view), *tests]),
-        Section("What to use", [], list(effect_figures(view)), effect_tables(view)),
-        Section("The test part", tables=_test_tables(view)),
-        *(resolve_name(own)(view) if own else []),
-        Section(
-            "Curves and errors",
-            [],
-            list(performance_figures(view)),
-            [common.class_table(view), *common.patient_tables(view)],
-        ),
-        Section("Subgroups", tables=covariate_tables(view)),
-        Section(
-            "Right and wrong cases",
-            [f"The held-out cases of which {summary.cases_of or view.best} was surest."],
-            pictures=_pictures(view, "cases"),
-        ),
-        Section(
-            "What the banks hold",
-            [f"The training pictures nearest to each bank's units, in {summary.space_of}."],
-            pictures=_pictures(view, "banks"),
-        ),
-        Section("The data", tables=list(data_tables(view))),
-        Section(
-            "Pictures that look alike",
-            [
-                "The closest pictures from different groups, by their embeddings. If a pair shows one wound, it can "
-                "sit on both sides of a split: give both pictures one group, and run again."
-            ],
-            pictures=_pictures(view, "pairs"),
-        ),
-        Section("The search", [], list(search_figures(view)), winners),
-        Section("Thermograms", figures=list(feet_figures(view))),
-        Section(
-            "Every foot",
-            ["Angiosome borders over each subject, on one scale from 18 to 37 °C. Look for wrong splits."],
-            pictures=_pictures(view, "feet"),
-        ),
-        Section(
-            "Methods",
-            [prose.methods(view), *([f"The exported model is {summary.model.recipe}."] if summary.model else [])],
-            tables=[common.recipes_table(view)],
-        ),
-    ]
+_TITLE = "Which model works on this data?"
 
 
 def _subtitle(view: View) -> str:
@@ -107,16 +40,13 @@ def draw(view: View, out: Path) -> None:
     write_csv(view.trials, out / "trials.csv", view.synthetic)
     if "test_predictions" in view.results.tables:
         write_csv(view.results.tables["test_predictions"], out / "tables" / "test_predictions.csv")
+    pictures = pictures_from(view.results.tables.get("pictures"), view.anonymous)
     with canvas.style():
-        for name in ("cases", "banks"):
-            if len(pictures := _pictures(view, name)):
-                canvas.save(name, "", gallery_figure(pictures), folder=out / "figures", synthetic=view.synthetic)
-        sections = _sections(view)
-        write_page(
-            out / "report.html", _subtitle(view), prose.answer(view), prose.cautions(view), sections, view.synthetic
-        )
-    for table in (table for section in sections for table in section.tables):
-        table.write(out / "tables", view.synthetic)
+        for name in (name for name in ("cases", "banks") if len(pictures(name))):
+            canvas.save(name, "", gallery_figure(pictures(name)), folder=out / "figures", synthetic=view.synthetic)
+        top = _subtitle(view), prose.answer(view)
+        sections, cautions = list(study_sections(view)), prose.cautions(view)
+        Page(_TITLE, *top, sections, cautions, view.synthetic, prose.advice(view), prose.terms(view)).write(out)
     if view.summary.model:
         write_atomically(out / "model" / "README.md", model_card(view, view.summary.model))
     Logs(out / "tensorboard", view.synthetic).write_all(view)
@@ -126,13 +56,18 @@ def draw_tasks(out: Path, views: dict[str, View]) -> None:
     """For a study of several tasks, each in its own run folder: their tables and answers in one place."""
     sections = []
     for task, view in views.items():
-        table = resolve_name(TASK_TABLE)(view)
-        table.write(out / "tables", view.synthetic)
+        table = (
+            resolve_name(TASK_TABLE)(view)
+            if view.data.task
+            else replace(comparison_table(view), name=f"comparison {task}")
+        )
         links = [(f"The full report on {task}", f"{task}/report.html")]
-        sections.append(Section(task.title(), [_subtitle(view), *prose.answer(view)[1:]], tables=[table], links=links))
-    answer = [f"{task.title()}: {prose.answer(view)[0]}" for task, view in views.items()]
-    cautions = [f"{task.title()}: {line}" for task, view in views.items() for line in prose.cautions(view)]
-    write_page(out / "report.html", f"{len(views)} tasks, each studied by itself.", answer, cautions, sections, False)
+        sections.append(
+            Section(task, [_subtitle(view), *prose.summary(view)[1:]], tables=[table], links=links, folded=False)
+        )
+    answer = [f"{task}: {prose.answer(view)[0]}" for task, view in views.items()]
+    cautions = [f"{task}: {line}" for task, view in views.items() for line in prose.cautions(view)]
+    Page(_TITLE, f"{len(views)} tasks, each studied by itself.", answer, sections, cautions, False).write(out)
 
 
 def _tasks(out: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """What each setting's effect comes to: a table, a figure and one sentence."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,14 +9,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dfu_ray.report.cells import number, span, with_interval
-from dfu_ray.report.figures.canvas import COLOURS, GREY, panels
+from dfu_ray.report.cells import NEGLIGIBLE, number, signed, span, with_interval
+from dfu_ray.report.figures.canvas import GREY, Drawn, labelled_lines
 from dfu_ray.report.names import SELECTORS, short_names
 from dfu_ray.report.tables import Table
 from dfu_ray.report.view import View
 
-#: A smaller difference in AUC does not matter.
-NEGLIGIBLE = 0.02
 _TOPICS = {"encoder": "Encoder", "ckb.bank_size": "Bank size", "threshold": "Selector threshold"}
 _POOLINGS = {"mean": "mean", "logmeanexp": "log-mean-exp"}
 
@@ -40,10 +39,6 @@ def _by_setting(view: View) -> Iterator[tuple[str, pd.DataFrame]]:
             yield setting, lines.assign(choice=[_choice(line, names) for line in lines.itertuples()])
 
 
-def _gain(line: pd.Series) -> str:
-    return f"{line['difference']:+z.3f} (95% interval {span(line)})"
-
-
 def verdict(lines: pd.DataFrame) -> str:
     """What to use, or that it does not matter, or that the data cannot tell."""
     reference, others = lines["choice"][lines["reference"]].iloc[0], lines[~lines["reference"]]
@@ -55,18 +50,18 @@ def verdict(lines: pd.DataFrame) -> str:
         )
     if len(better := others[others["ci_low"] > 0]):
         best = better.loc[better["difference"].idxmax()]
-        return f"use {best['choice']}, which changes the AUC by {_gain(best)} against {reference}."
+        return f"use {best['choice']}, which changes the AUC by {signed(best)} against {reference}."
     if len(worse := others[others["ci_high"] < 0]):
         nearest = worse.loc[worse["difference"].idxmax()]
         if len(worse) == len(others):
             rest = "every other choice is worse, the nearest being"
         else:
             rest = f"no choice is shown to be better, and {len(worse)} of the {len(others)} are worse, such as"
-        return f"use {reference}; {rest} {nearest['choice']}, with an AUC of {_gain(nearest)} against it."
+        return f"use {reference}; {rest} {nearest['choice']}, with an AUC of {signed(nearest)} against it."
     best = others.loc[others["difference"].idxmax()]
     return (
         f"the data cannot tell; against {reference}, the best other choice is {best['choice']}, which changes the "
-        f"AUC by {_gain(best)}."
+        f"AUC by {signed(best)}."
     )
 
 
@@ -102,20 +97,17 @@ def effect_tables(view: View) -> list[Table]:
 
 def _figure(lines: pd.DataFrame) -> Figure:
     others, reference = lines[~lines["reference"]], lines["choice"][lines["reference"]].iloc[0]
-    figure, (axis,) = panels(size=(5.2, 1.0 + 0.42 * len(others)))
+    figure, axis = labelled_lines(others["choice"].tolist())
     places = np.arange(len(others))
     axis.axvspan(-NEGLIGIBLE, NEGLIGIBLE, color=GREY, alpha=0.15, linewidth=0)
     axis.axvline(0, color=GREY, linewidth=1)
-    axis.hlines(places, others["ci_low"], others["ci_high"], colors=COLOURS[0])
-    axis.scatter(others["difference"], places, color=COLOURS[0], s=22, zorder=3)
-    for place, choice in zip(places, others["choice"], strict=True):
-        axis.text(0, place - 0.16, choice[:70], transform=axis.get_yaxis_transform(), in_layout=False)
-    axis.set(yticks=[], ylim=(len(others) - 0.6, -0.8), xlabel=f"Difference in AUC from\n{reference[:70]}")
-    axis.spines["left"].set_visible(False)
+    axis.hlines(places, others["ci_low"], others["ci_high"], colors="black")
+    axis.scatter(others["difference"], places, color="black", s=22, zorder=3)
+    axis.set_xlabel(textwrap.fill(f"Difference in AUC from {reference}", 50))
     return figure
 
 
-def effect_figures(view: View) -> Iterator[tuple[str, str, Figure]]:
+def effect_figures(view: View) -> Iterator[Drawn]:
     for setting, lines in _by_setting(view):
         caption = f"{_topic(setting)}: each choice's effect, with its 95% interval. The grey band is ±{NEGLIGIBLE}."
         yield "effect_" + re.sub(r"\W", "_", setting.removeprefix("ckb.")), caption, _figure(lines)

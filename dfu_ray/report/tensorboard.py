@@ -12,6 +12,7 @@ import pandas as pd
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import summary_v2 as hparams
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.plugins.pr_curve import metadata as pr_curve
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
@@ -21,6 +22,9 @@ from dfu_ray.store.files import digest, write_atomically
 
 SCORE = "search/inner_log_loss"
 _THRESHOLDS = 101
+_USEFUL, _FIRST_COLUMNS = ("encoder", "head", "selector", "ckb.bank_size"), 5
+# The projector puts this name into an address as it is, so it holds no sign that would need escaping.
+_PROJECTED = "training samples, not held out"
 
 
 def _folder_name(text: str) -> str:
@@ -70,7 +74,17 @@ class Logs:
         """Name every setting up front. Otherwise HParams shows only those of the first trial that it meets."""
         columns = [hparams.HParam(name, _domain(values)) for name, values in settings.items()]
         columns += [hparams.HParam(name) for name in ("row", "search", "state")]
-        self._write(["trials"], "settings", [(0, hparams.hparams_config_pb(columns, [hparams.Metric(SCORE)]))])
+        summary = hparams.hparams_config_pb(columns, [hparams.Metric(SCORE)])
+        # TensorBoard shows five columns at first: those that are said to differ, by their names.
+        varied = sorted(
+            (name for name, values in settings.items() if len(values) > 1), key=lambda name: name not in _USEFUL
+        )
+        plugin = summary.value[0].metadata.plugin_data
+        content = HParamsPluginData.FromString(plugin.content)
+        for column in content.experiment.hparam_infos:
+            column.differs = column.name in ["state", *varied, "search"][:_FIRST_COLUMNS]
+        plugin.content = content.SerializeToString()
+        self._write(["trials"], "settings", [(0, summary)])
 
     def trial(self, line: dict[str, Any], settings: dict[str, list[Any]]) -> None:
         run = ["trials", line["row"], line["search"], f"trial {line['trial']:03}"]
@@ -81,13 +95,13 @@ class Logs:
             summaries.append((int(line["folds"]), _scalar(SCORE, line["score"])))
         self._write(run, "trial", summaries)
 
-    def _projector(self, space: pd.DataFrame, title: str, anonymous: bool) -> None:
+    def _projector(self, space: pd.DataFrame, anonymous: bool) -> None:
         labels = space[["kind", "label"] if anonymous else ["sample", "kind", "label"]].replace(r"\s", " ", regex=True)
         lines = [labels.columns, *labels.itertuples(index=False)]
         write_atomically(self.folder / "projector" / "labels.tsv", "".join("\t".join(line) + "\n" for line in lines))
         np.savetxt(vectors := io.BytesIO(), np.stack(space["vector"]), "%.4g", "\t")
         write_atomically(self.folder / "projector" / "vectors.tsv", vectors.getvalue())
-        name = " ".join([*self._prefix, re.sub(r"[^\w .,()>=-]", "_", title[:200])])
+        name = " ".join([*self._prefix, _PROJECTED])
         config = (
             f"embeddings "
             f'{{ tensor_name: "{name}" tensor_path: "projector/vectors.tsv" metadata_path: "projector/labels.tsv" }}\n'
@@ -107,7 +121,7 @@ class Logs:
             curves = (_pr_curve(f"held out/{name}", y == at, p[:, at]) for at, name in enumerate(view.results.classes))
             self._write(["rows", row], "precision", ((0, curve) for curve in curves))
         if "space" in tables:
-            self._projector(tables["space"], view.summary.space_of, view.anonymous)
+            self._projector(tables["space"], view.anonymous)
 
 
 def _numeric(values: list[Any]) -> bool:

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from dfu_ray.report.added import with_added
+from dfu_ray.report.held_out import HeldOut
+from dfu_ray.report.names import short_names
 from dfu_ray.spec import MAJORITY
 from dfu_ray.stats.comparison import Scorer, Scores, compare, paired_tests
-from dfu_ray.stats.metrics import METRICS
 from dfu_ray.store.results import DataSummary, Results, RunSummary
 
 #: Rows are ranked and tested by it: it needs no decision threshold, and varies less between folds than accuracy.
@@ -56,12 +58,49 @@ class View:
         return trials.assign(score=trials["score"].where(trials["state"] == "complete"))
 
     @property
+    def samples(self) -> pd.DataFrame:
+        """With the folds of the first repeat."""
+        return self.results.tables["samples"].filter(["sample", "group", "label", "fold", "site"])
+
+    @property
     def folds(self) -> pd.DataFrame:
-        return self.results.tables["samples"][["sample", "group", "label", "fold"]]
+        """With repeats, a line for each sample in each."""
+        return self.results.tables.get("folds", self.samples)
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.results.classes, self.results.positive, self.summary.settings.prevalence)
+        return Scorer(self.results.classes, self.results.positive, self.summary.settings.prevalence, self.data.ordered)
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each row's short name."""
+        return short_names(self.rows())
+
+    def marked(self, row: str) -> str:
+        marks = [
+            *["exported"] * bool(self.summary.model and row == self.featured),
+            *["baseline"] * (row == self.summary.baseline),
+        ]
+        return self.names[row] + f" ({', '.join(marks)})" * bool(marks)
+
+    @property
+    def featured(self) -> str:
+        """The row that the report describes: the exported one, or else the best."""
+        return self.summary.model.row if self.summary.model else self.summary.cases_of or self.best
+
+    def model(self, row: str) -> HeldOut:
+        predictions, samples = self.held_out(row).reset_index(drop=True), self.samples
+        once = ~samples["sample"].duplicated().to_numpy()
+        places = np.flatnonzero(once)[pd.Index(samples["sample"][once]).get_indexer(predictions["sample"])]
+        covariates = self.results.tables.get("covariates", samples[[]]).iloc[places].reset_index(drop=True)
+        sites = samples["site"].iloc[places].reset_index(drop=True) if "site" in samples else None
+        name = "the exported model" if self.summary.model and row == self.featured else self.marked(row)
+        return HeldOut(row, name, predictions, self.scorer, self.summary.rows[row].balanced, covariates, sites)
+
+    def estimates(self, row: str) -> dict[str, tuple[float, float, float]]:
+        """Each metric's mean and the ends of its interval, where it has them."""
+        summary = self.scorer.score(self.held_out(row)).summary[["mean", "ci_low", "ci_high"]].dropna()
+        return {metric: (mean, low, high) for metric, mean, low, high in summary.itertuples()}
 
     def rows(self, *roles: str) -> list[str]:
         """The rows with these roles (model, covariates, leaky, floor, unavailable), or all, in table order."""
@@ -76,13 +115,15 @@ class View:
 
     @property
     def metrics(self) -> list[str]:
-        return list(self.by_row[MAJORITY].by_fold)
+        return list(self.by_row[MAJORITY].summary.index)
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
         """Every row's metrics. A row that could not be run is there without figures, and with a `note`."""
         table = compare(self.by_row)
-        notes = [(row, metric, self.summary.rows[row].reason) for row in self.rows("unavailable") for metric in METRICS]
+        notes = [
+            (row, metric, self.summary.rows[row].reason) for row in self.rows("unavailable") for metric in self.metrics
+        ]
         if notes:
             table = pd.concat([table, pd.DataFrame(notes, columns=["row", "metric", "note"])])
         return table.sort_values("row", key=lambda rows: rows.map(self.rows().index), kind="stable", ignore_index=True)
@@ -100,12 +141,16 @@ class View:
         return self.best_of(self.rows("model") or self.rows("covariates"))
 
     @cached_property
-    def family_bests(self) -> list[str]:
-        families: dict[str, list[str]] = {}
-        for row in self.rows("model"):
-            families.setdefault(self.summary.rows[row].family, []).append(row)
-        return [self.best_of(rows) for rows in families.values()] or [self.best]
-
-    @cached_property
     def tests(self) -> pd.DataFrame:
         return paired_tests(self.by_row, self.rows("model", "covariates"), self.summary.baseline, MAIN_METRIC)
+
+    @cached_property
+    def joint_tests(self) -> pd.DataFrame:
+        """Both sources together, against the covariates alone and then against the other source alone."""
+        joint = self.summary.joint
+        tests = (
+            [paired_tests(self.by_row, [joint.both], one, MAIN_METRIC) for one in (joint.covariates, joint.without)]
+            if joint
+            else []
+        )
+        return pd.concat(tests, ignore_index=True) if tests else self.tests.head(0)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfu_ray.data.folds import Split
+from dfu_ray.data.folds import OuterFold
 from dfu_ray.fitting.catalogue import Catalogue
 from dfu_ray.fitting.cross_validation import CrossValidation
 from dfu_ray.jobs import JobFailed, each
@@ -86,14 +86,27 @@ def contrasts(origin: Origin, settings: Sequence[str], catalogue: Catalogue) -> 
     return [contrast for name in varied for contrast in _contrasts(origin, name, catalogue)]
 
 
-def measured(cv: CrossValidation, splits: Sequence[Split], recipe: Recipe) -> tuple[AucScores, float] | None:
+def auc_over(cv: CrossValidation, folds: Sequence[OuterFold], scores: Sequence[np.ndarray]) -> AucScores:
+    y, groups = ([values[fold.split.test] for fold in folds] for values in (cv.y, cv.groups))
+    return auc_scores(scores, y, groups, folds[-1].repeat)
+
+
+def measured(cv: CrossValidation, folds: Sequence[OuterFold], recipe: Recipe) -> tuple[AucScores, float] | None:
     """The recipe's held-out AUC, and the mean number of features that its head gets. None if a fit fails."""
+
+    def scores(fold: OuterFold) -> np.ndarray:
+        # No calibration of one source changes the order of a class's logit less the mean logit, so none is fitted.
+        logits = (
+            np.log(cv.outcome([recipe], fold).p.clip(1e-300)) if recipe.covariates else cv.logits(recipe, fold.split)
+        )
+        return logits - logits.mean(axis=1, keepdims=True)
+
     try:
-        logits = each(lambda split: cv.logits(recipe, split), splits)
+        return auc_over(cv, folds, each(scores, folds)), float(
+            np.mean([len(cv.columns(recipe, one.split)) for one in folds])
+        )
     except JobFailed:
         return None
-    scores = auc_scores(logits, [cv.y[split.test] for split in splits], [cv.groups[split.test] for split in splits])
-    return scores, float(np.mean([len(cv.columns(recipe, split)) for split in splits]))
 
 
 def effects_table(found: Sequence[tuple[Contrast, Sequence[tuple[AucScores, float] | None]]]) -> pd.DataFrame:

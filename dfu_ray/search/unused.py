@@ -19,6 +19,7 @@ _NEEDS: dict[str, list[Need]] = {
     "svm.gamma": [_CURVED],
     "svm.relative_gamma": [_CURVED, ("gamma", lambda gamma: gamma is None, "svm.gamma left out")],
 }
+_NEEDS |= {name.replace("svm.", "ordinal."): needs for name, needs in _NEEDS.items() if name.startswith("svm.")}
 
 
 def _lacks(name: str, space: Space, catalogue: Catalogue) -> Iterator[str]:

@@ -7,29 +7,33 @@ import numpy as np
 
 from dfu_ray.stats.influence import Design, Influence
 from dfu_ray.stats.intervals import paired_test
-from dfu_ray.stats.metrics import auc
+from dfu_ray.stats.metrics import auc, defined_mean
 
 
 @dataclass(frozen=True)
 class AucScores:
     by_fold: np.ndarray
     influence: Influence
+    repeats: int = 1
 
     @property
     def mean(self) -> float:
-        return float(self.by_fold.mean())
+        return float(np.nanmean(self.by_fold))
 
 
-def auc_scores(logits: Sequence[np.ndarray], y: Sequence[np.ndarray], groups: Sequence[np.ndarray]) -> AucScores:
-    """Each argument has an array for each fold.
-
-    A class's score is its logit less the mean logit. No calibration changes that score's order, so none is fitted.
-    """
-    scores = [one - one.mean(axis=1, keepdims=True) for one in logits]
+def auc_scores(
+    scores: Sequence[np.ndarray], y: Sequence[np.ndarray], groups: Sequence[np.ndarray], repeats: int = 1
+) -> AucScores:
+    """Each argument has an array for each fold."""
     classes = np.arange(scores[0].shape[1])
-    by_fold = [np.nanmean([auc(own == at, one[:, at]) for at in classes]) for one, own in zip(scores, y, strict=True)]
+    by_fold = [
+        defined_mean(np.array([auc(own == at, one[:, at]) for at in classes]))
+        for one, own in zip(scores, y, strict=True)
+    ]
     design = Design(np.concatenate(groups), np.repeat(np.arange(len(y)), list(map(len, y))))
-    return AucScores(np.array(by_fold), design.of_auc(np.concatenate(y)[:, None] == classes, np.vstack(scores)))
+    return AucScores(
+        np.array(by_fold), design.of_auc(np.concatenate(y)[:, None] == classes, np.vstack(scores)), repeats
+    )
 
 
 def simultaneous_differences(pairs: Sequence[tuple[AucScores, AucScores]]) -> list[tuple[float, float, float]]:
@@ -37,7 +41,7 @@ def simultaneous_differences(pairs: Sequence[tuple[AucScores, AucScores]]) -> li
     return [
         (
             one.mean - other.mean,
-            *paired_test(one.by_fold - other.by_fold, one.influence - other.influence, len(pairs))[:2],
+            *paired_test(one.by_fold - other.by_fold, one.influence - other.influence, len(pairs), one.repeats)[:2],
         )
         for one, other in pairs
     ]

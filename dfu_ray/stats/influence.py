@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dfu_ray.stats.metrics import ratio
+from dfu_ray.stats.metrics import ratio, squared_errors
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,9 @@ class Design:
         """For sum(above) / sum(below), averaged over the folds and over any columns."""
         above, below = (np.asarray(one, float).reshape(len(self.groups), -1) for one in (above, below))
         totals = self._totals(below)
-        means = ratio(self._totals(above), totals).mean(axis=0)
-        weights = ratio(np.ones_like(totals), totals * totals.size)[self.folds]
+        # A fold that lacks a class has no say in that class's figure.
+        means = ratio(ratio(self._totals(above), totals).sum(axis=0), np.count_nonzero(totals, axis=0))
+        weights = ratio(np.ones_like(totals), totals * np.count_nonzero(totals))[self.folds]
         shares = np.bincount(self.groups, (below * weights).sum(axis=1))
         by_group = np.bincount(self.groups, ((above - means * below) * weights).sum(axis=1))
         return Influence(by_group, float(shares @ shares) or 1.0)
@@ -54,14 +55,16 @@ class Design:
 
     def of_auc(self, own: np.ndarray, scores: np.ndarray) -> Influence:
         """DeLong's placement values. Both arguments have a column for each class."""
-        placements = np.zeros(scores.shape)
+        placements, paired = np.zeros(scores.shape), np.zeros(scores.shape, bool)
         for fold in range(self.folds.max() + 1):
             here = np.flatnonzero(self.folds == fold)
             for column in range(scores.shape[1]):
                 positives, negatives = here[own[here, column]], here[~own[here, column]]
+                paired[here, column] = len(positives) and len(negatives)
                 placements[positives, column] = _beats(scores[positives, column], scores[negatives, column])
                 placements[negatives, column] = _beats(-scores[negatives, column], -scores[positives, column])
-        return self.of_ratio(placements * own, own) + self.of_ratio(placements * ~own, ~own)
+        first, second = (self.of_ratio(placements * side, side) for side in (own & paired, ~own & paired))
+        return first + second
 
     def of_mcc(self, true: np.ndarray, called: np.ndarray) -> Influence:
         """The delta method, for the correlation between two one-hot tables."""
@@ -98,4 +101,5 @@ def influences(
         "balanced_accuracy": design.of_ratio((true & called)[:, present], true[:, present]),
         "mcc": design.of_mcc(true, called),
         "log_loss": design.of_mean(-np.log(p[true].clip(np.finfo(float).eps))),
+        "brier": design.of_mean(squared_errors(y, p)),
     }

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaincinv, ndtri, stdtr, stdtrit
 
-from dfu_ray.stats.influence import Influence
+from dfu_ray.stats.influence import Design, Influence
 
 LEVEL = 0.95
 #: In cross-validation each group also trains the other folds' models, which up to doubles its part in the variance.
@@ -27,6 +27,14 @@ def share_interval(share: float, influence: Influence, inflation: float) -> Inte
     return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
 
 
+def share_among(hits: np.ndarray, among: np.ndarray, design: Design, inflation: float) -> tuple[float, float, float]:
+    """The share of `hits` among some of the samples, and the ends of its interval."""
+    if not among.any():
+        return np.nan, np.nan, np.nan
+    share = float(hits[among].mean())
+    return share, *share_interval(share, design.of_ratio(hits & among, among), inflation)
+
+
 def _loss_interval(loss: float, influence: Influence, inflation: float) -> Interval:
     """Fay and Feuer's gamma interval, since a mean of losses is positive and skewed."""
     variance, more = _variance(influence, inflation), loss + _UNSEEN * influence.grain
@@ -38,9 +46,9 @@ def _loss_interval(loss: float, influence: Influence, inflation: float) -> Inter
 
 
 def interval(metric: str, value: float, influence: Influence, inflation: float) -> Interval:
-    if metric == "log_loss":
+    if metric in ("log_loss", "brier", "mae"):
         return _loss_interval(value, influence, inflation)
-    if metric == "mcc":
+    if metric in ("mcc", "kappa"):
         low, high = share_interval((value + 1) / 2, influence * 0.5, inflation)
         return 2 * low - 1, 2 * high - 1
     return share_interval(value, influence, inflation)
@@ -61,16 +69,19 @@ def predictive_interval(right: tuple[float, Interval], wrong: tuple[float, Inter
     return prior * least / (prior * least + 1 - prior), prior / (prior + (1 - prior) * most_inverse)
 
 
-def paired_test(differences: np.ndarray, influence: Influence, among: int = 1) -> tuple[float, float, float]:
+def paired_test(
+    differences: np.ndarray, influence: Influence, among: int = 1, repeats: int = 1
+) -> tuple[float, float, float]:
     """The interval of the mean of fold-by-fold differences, and the two-sided p that it is zero.
 
     Where the folds differ by more than their samples explain, the training is unsteady. That excess is added, with
     Nadeau and Bengio's correction and Satterthwaite's degrees of freedom. The interval is widened by
     Bonferroni's factor, to hold `among` that many at once.
     """
+    differences = differences[~np.isnan(differences)]
     folds, mean = len(differences), differences.mean()
     sampling = _variance(influence, CROSS_VALIDATED)
-    excess = max((1 / folds + 1 / (folds - 1)) * differences.var(ddof=1) - sampling, 0)
+    excess = max((1 / folds + 1 / (folds / repeats - 1)) * differences.var(ddof=1) - sampling, 0)
     freedom = (sampling + excess) ** 2 / (sampling**2 * influence.grain + excess**2 / (folds - 1))
     error = np.sqrt(sampling + excess)
     half = stdtrit(freedom, _UPPER) * error * ndtri(1 - (1 - _UPPER) / among) / ndtri(_UPPER)

@@ -4,7 +4,18 @@ from typing import Any
 
 import numpy as np
 
-METRICS = ("accuracy", "sensitivity", "precision", "specificity", "f1", "auc", "balanced_accuracy", "mcc", "log_loss")
+METRICS = (
+    "accuracy",
+    "sensitivity",
+    "precision",
+    "specificity",
+    "f1",
+    "auc",
+    "balanced_accuracy",
+    "mcc",
+    "log_loss",
+    "brier",
+)
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
@@ -42,7 +53,12 @@ def by_class(y: np.ndarray, predicted: np.ndarray, p: np.ndarray) -> dict[str, n
     return {name: np.where(true > 0, value, np.nan) for name, value in figures.items()} | {"specificity": specificity}
 
 
-def _mean(values: np.ndarray) -> float:
+def squared_errors(y: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """Summed over the classes; of two classes, one's. Their mean is the Brier score."""
+    return np.square(p - np.eye(p.shape[1])[y]).sum(axis=1) / (2 if p.shape[1] == 2 else 1)
+
+
+def defined_mean(values: np.ndarray) -> float:
     defined = values[~np.isnan(values)]
     return float(defined.mean()) if len(defined) else np.nan
 
@@ -55,10 +71,14 @@ def measure(y: np.ndarray, predicted: np.ndarray, p: np.ndarray, positive: int |
     spread = np.sqrt((rows**2 - true @ true) * (rows**2 - called @ called))
     figures = {
         "accuracy": hits / rows,
-        "balanced_accuracy": _mean(classes["sensitivity"]),
+        "balanced_accuracy": defined_mean(classes["sensitivity"]),
         "mcc": (hits * rows - true @ called) / spread if spread else 0.0,
         "log_loss": -np.log(p[np.arange(rows), y].clip(np.finfo(float).eps)).mean(),
-    } | {name: _mean(values[true > 0]) if positive is None else values[positive] for name, values in classes.items()}
+        "brier": squared_errors(y, p).mean(),
+    } | {
+        name: defined_mean(values[true > 0]) if positive is None else values[positive]
+        for name, values in classes.items()
+    }
     return {name: float(figures[name]) for name in METRICS}
 
 

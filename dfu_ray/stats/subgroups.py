@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dfu_ray.stats.influence import Design
-from dfu_ray.stats.intervals import CROSS_VALIDATED, share_interval
+from dfu_ray.stats.intervals import CROSS_VALIDATED, share_among, share_interval
 from dfu_ray.stats.metrics import auc
 
 FEWEST, MOST_LEVELS = 10, 8
@@ -39,13 +39,31 @@ def auc_within_folds(y: np.ndarray, p: np.ndarray, folds: np.ndarray) -> float:
     return float(np.mean(by_class)) if by_class else np.nan
 
 
-def accuracy(right: np.ndarray, groups: np.ndarray) -> dict[str, float]:
-    low, high = share_interval(right.mean(), Design(groups).of_mean(right), CROSS_VALIDATED)
-    return {"accuracy": right.mean(), "ci_low": low, "ci_high": high}
+def subgroup_figures(
+    y: np.ndarray,
+    predicted: np.ndarray,
+    p: np.ndarray,
+    folds: np.ndarray,
+    groups: np.ndarray,
+    positive: int | None,
+    inflation: float,
+) -> dict[str, tuple[float, float, float]]:
+    """Each metric with the ends of its interval. Too few samples share a fold for a mean over the folds."""
+    design, right = Design(groups), y == predicted
+    among = {"accuracy": np.ones(len(y), bool)}
+    among |= {} if positive is None else {"sensitivity": y == positive, "specificity": y != positive}
+    figures = {name: share_among(right, own, design, inflation) for name, own in among.items()}
+    area, swayed = auc_within_folds(y, p, folds), Design(groups, folds).of_auc(y[:, None] == np.arange(p.shape[1]), p)
+    return figures | {"auc": (area, *share_interval(area, swayed, inflation))}
 
 
 def auc_at_similar_age(
-    is_positive: np.ndarray, scores: np.ndarray, ages: np.ndarray, folds: np.ndarray, groups: np.ndarray
+    is_positive: np.ndarray,
+    scores: np.ndarray,
+    ages: np.ndarray,
+    folds: np.ndarray,
+    groups: np.ndarray,
+    inflation: float = CROSS_VALIDATED,
 ) -> dict[str, float]:
     """How often a positive outscores a negative of its fold and of similar age."""
     wins, pairs = np.zeros((2, len(groups)))
@@ -59,5 +77,5 @@ def auc_at_similar_age(
     share = low = high = np.nan
     if pairs.any():
         first, second = (Design(groups).of_ratio(wins * side, pairs * side) for side in (is_positive, ~is_positive))
-        low, high = share_interval(share := wins.sum() / pairs.sum(), first + second, CROSS_VALIDATED)
+        low, high = share_interval(share := wins.sum() / pairs.sum(), first + second, inflation)
     return {"pairs": round(pairs.sum() / 2), **counts, "auc": share, "ci_low": low, "ci_high": high}

@@ -13,7 +13,7 @@ from dfu_ray.account import Finding, Unit
 from dfu_ray.errors import InputError
 from dfu_ray.store.files import write_atomically, write_json
 
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 
 Role = Literal["model", "covariates", "leaky", "floor", "unavailable"]
 
@@ -36,6 +36,8 @@ class Settings(BaseModel, extra="allow"):
     trials: int
     round_size: int
     ensemble: int = 1
+    repeats: int = 1
+    leave_site_out: bool = False
     sensitivity: float | None
     prevalence: float | None
     min_temperature: float
@@ -58,6 +60,8 @@ class DataSummary(BaseModel, extra="allow"):
     #: Whether the groups are known to be patients.
     identified: bool = False
     classes: list[str]
+    #: Whether the classes are grades, from the lowest to the highest.
+    ordered: bool = False
     counts: dict[str, int]
     positive: str | None
     findings: list[Finding]
@@ -69,11 +73,14 @@ class DataSummary(BaseModel, extra="allow"):
 
 
 class Row(BaseModel):
-    """A line of the comparison. `family` groups rows for the figures, and `reason` says why one is unavailable."""
+    """A line of the comparison. `words` says in a phrase what it is, and `reason` why it is unavailable."""
 
     role: Role
     recipe: str = ""
-    family: str = ""
+    words: str = ""
+    head: str = ""
+    #: Whether its probabilities are those for equally common classes.
+    balanced: bool = False
     reason: str = ""
     finetuned: bool = False
     #: Whether its predictions were made elsewhere, and added to the finished run.
@@ -94,12 +101,21 @@ class ModelSummary(BaseModel):
     holds_samples: bool
 
 
+class JointRows(BaseModel):
+    """The rows with the covariates alone, without them, and with both sources."""
+
+    covariates: str
+    without: str
+    both: str
+
+
 class RunSummary(BaseModel):
     settings: Settings
     anonymous: bool
     data: DataSummary
     rows: dict[str, Row]
     baseline: str
+    joint: JointRows | None = None
     #: Every setting of every search, with its choices or the ends of its range.
     searched_settings: dict[str, list[Any]]
     inner_folds: int
@@ -131,6 +147,17 @@ def _from_format_1(facts: dict[str, Any]) -> dict[str, Any]:
     for row in facts["rows"].values():
         row["finetuned"] = "tune the last" in row.get("recipe", "")
     return facts | {"model": model | {"holds_samples": model["holds_rows"]}, "space_of": model["space"]}
+
+
+def _from_format_2(facts: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 said only in its recipes' text which rows are calibrated for equally common classes."""
+    in_search = "balanced" in facts["searched_settings"].get("calibration", ())
+    for name, row in facts["rows"].items():
+        smote = re.search("SMOTE.*calibration temperature|calibration balanced", row.get("recipe", ""))
+        row["balanced"] = bool(smote or (in_search and name.startswith("searched")) or "tuned SVM" in name)
+    for finding in facts["data"]["findings"]:
+        finding["topic"] = "confounder" if finding["text"].startswith("The covariate ") else finding["topic"]
+    return facts
 
 
 @dataclass(frozen=True)
@@ -166,7 +193,8 @@ class Results:
         try:
             index = json.loads((folder / "results.json").read_bytes())
             check_format(index["format"], RUN_FORMAT, run)
-            summary = RunSummary(**_from_format_1(index["facts"]) if index["format"] == 1 else index["summary"])
+            facts = _from_format_1(index["facts"]) if index["format"] == 1 else index["summary"]
+            summary = RunSummary(**_from_format_2(facts) if index["format"] <= 2 else facts)
             return cls(summary, {name: pd.read_parquet(folder / f"{name}.parquet") for name in index["tables"]})
         except InputError:
             raise

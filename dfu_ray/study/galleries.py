@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dfu_ray.data.content import picture_of
 from dfu_ray.data.duplicates import likenesses
 from dfu_ray.data.feet import render
 from dfu_ray.data.images import preview
 from dfu_ray.encoders.features import Features
 from dfu_ray.fitting.cross_validation import Outcome
 from dfu_ray.fitting.predictor import Predictor
+from dfu_ray.report.cases import case_galleries, gallery
 from dfu_ray.spec import Recipe
 from dfu_ray.store.records import Record
 from dfu_ray.study.plan import Plan
@@ -19,38 +19,13 @@ from dfu_ray.study.run import Run
 from dfu_ray.study.scoring import by_inner_score
 
 _PER_GALLERY = 6
-_MOST_GALLERIES = 24
 _MOST_PAIRS = 12
 _MOST_POINTS = 3000
 
 
 def _gallery(run: Run, section: str, title: str, samples: Sequence[str], captions: Sequence[str]) -> None:
     if run.data.kind != "table" and len(samples):
-        items = run.data.samples.drop_duplicates("sample").set_index("sample")["item"]
-        pictures = [preview(picture_of(items[sample])) for sample in samples]
-        lines = {
-            "section": section,
-            "title": title,
-            "sample": list(samples),
-            "caption": list(captions),
-            "jpeg": pictures,
-        }
-        run.add("pictures", pd.DataFrame(lines))
-
-
-def _add_cases(run: Run, row: str) -> None:
-    """The surest cases of each true and predicted class."""
-    predictions, positive = run.table("predictions").query("row == @row"), run.data.positive
-    cells = sorted(
-        predictions.groupby(["label", "predicted"]), key=lambda cell: (cell[0][0] != cell[0][1], -len(cell[1]))
-    )
-    for (label, predicted), cases in cells[:_MOST_GALLERIES]:
-        title = f"{label}, called {predicted}"
-        if positive:
-            title = f"{label == predicted} {'positives' if predicted == positive else 'negatives'}: {title}"
-        surest = cases.nlargest(_PER_GALLERY, f"p_{predicted}")
-        captions = [f"p = {p:.2f}" for p in surest[f"p_{predicted}"]]
-        _gallery(run, "cases", f"{title} ({len(cases)})", surest["sample"].tolist(), captions)
+        run.add("pictures", gallery(run.data, section, title, samples, captions))
 
 
 def _add_likenesses(run: Run, embeddings: np.ndarray) -> None:
@@ -120,7 +95,8 @@ def _add_space(run: Run, recipe: Recipe, fit: Record) -> None:
 
 def add_all(run: Run, plan: Plan, row: str, final: Outcome | None, embedded: dict[str, Features]) -> str:
     """With the cases of `row`. Returns the recipe whose space the projector shows."""
-    _add_cases(run, row)
+    for pictures in case_galleries(run.data, run.held_out(row)):
+        run.add("pictures", pictures)
     _add_feet(run)
     if run.data.kind == "photographs" and embedded:
         _add_likenesses(run, np.nan_to_num(next(iter(embedded.values())).values))

@@ -11,7 +11,7 @@ from dfu_ray.data.read import schema_of
 from dfu_ray.encoders.encoder import Part
 from dfu_ray.errors import InputError, unknown
 from dfu_ray.fitting.catalogue import Catalogue
-from dfu_ray.fitting.cross_validation import named_columns
+from dfu_ray.fitting.cross_validation import COVARIATES_ALONE, named_columns
 from dfu_ray.registry import PRESETS, registered_name
 from dfu_ray.search.effects import QUESTIONS, Contrast, contrasts
 from dfu_ray.search.space import SearchPlan, choices_of, extremes
@@ -38,17 +38,16 @@ class Request:
     def covariate_rows(self) -> dict[str, Recipe]:
         """What age, sex or the wound's location predict without any picture."""
         names = ", ".join(self.data.covariates)
-        return {f"covariates only ({names})": Recipe(encoder="covariates", head="logistic")} if names else {}
+        return {f"covariates only ({names})": COVARIATES_ALONE} if names else {}
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A preset's rows and searches. `families` groups rows for the figures; by default a row's family is its head."""
+    """A preset's rows and searches."""
 
     encoders: list[str]
     rows: dict[str, Recipe]
     searches: dict[str, SearchPlan]
-    families: dict[str, str] = field(default_factory=dict)
     #: Encoders that only the search gets, unless the user names the encoders.
     stronger: list[str] = field(default_factory=list)
     #: Settings that are known to do well, from which the search starts.
@@ -100,8 +99,10 @@ def _own_rows(plan: Plan, request: Request) -> Plan:
     for name, given in (request.spec.rows or {}).items():
         recipe = catalogue.labelled(given.but(encoder=given.encoder or plan.encoders[0]))
         refuse_unused({setting: [value] for setting, value in recipe.flat().items()}, catalogue, f"the row {name!r}")
-        shown = with_covariates_named(name, catalogue.encoders[recipe.encoder].uses_covariates)
-        if given.encoder and shown != name:
+        shown = with_covariates_named(
+            name, (beside := catalogue.encoders[recipe.encoder].uses_covariates) or recipe.covariates
+        )
+        if given.encoder and beside and shown != name:
             raise InputError(f"The row {name!r} uses covariates, so its name must hold the word 'covariates'.")
         rows[shown] = recipe
     return replace(plan, rows=rows, unavailable={}, order=[])
@@ -136,6 +137,8 @@ def _check(plan: Plan, request: Request) -> None:
     for part in plan.parts(catalogue):
         part.check_suits(data)
     for recipe in plan.recipes():
+        if recipe.covariates:
+            catalogue.encoders["covariates"].parts[0].check_suits(data)
         for label in {recipe.head, recipe.selector, *(name.rpartition(".")[0] for name in recipe.settings)} - {"none"}:
             catalogue.check_settings(label, recipe.settings_of(label))
         encoder = catalogue.encoders[recipe.encoder] if recipe.encoder else None

@@ -16,7 +16,7 @@ from dfu_ray.fitting.cross_validation import CrossValidation, Outcome
 from dfu_ray.report.tensorboard import Logs
 from dfu_ray.spec import StudySpec
 from dfu_ray.stats.comparison import prediction_columns
-from dfu_ray.store.results import Row
+from dfu_ray.store.results import JointRows, Row
 
 
 @dataclass
@@ -31,6 +31,9 @@ class Run:
     progress: Progress
     logs: Logs
     rows: dict[str, Row] = field(default_factory=dict)
+    #: By row, an outcome for each of `folds`.
+    outcomes: dict[str, Sequence[Outcome]] = field(default_factory=dict)
+    joint: JointRows | None = None
     #: What went otherwise than planned.
     notices: list[str] = field(default_factory=list)
     _parts: dict[str, list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
@@ -41,7 +44,16 @@ class Run:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        return self.data.samples[["sample", "group", "label"]].assign(fold=self.cohort.folds)
+        """With the folds of the first repeat."""
+        known = self.data.samples
+        return known[["sample", "group", "label"]].assign(fold=self.cohort.folds).join(known.filter(["site"]))
+
+    @property
+    def first_folds(self) -> list[OuterFold]:
+        return [fold for fold in self.folds if fold.repeat == 1]
+
+    def held_out(self, row: str) -> pd.DataFrame:
+        return self.table("predictions").query("row == @row")
 
     def add(self, table: str, lines: pd.DataFrame) -> None:
         self._parts[table].append(lines)
@@ -56,9 +68,13 @@ class Run:
         self, name: str, row: Row, samples: pd.DataFrame, folds: Sequence[OuterFold], outcomes: Sequence[Outcome]
     ) -> None:
         """Add a row with its held-out predictions."""
-        self.rows[name] = row
+        self.rows[name], self.outcomes[name] = (
+            row.model_copy(update={"balanced": any(one.is_balanced for one in outcomes)}),
+            outcomes,
+        )
         for fold, outcome in zip(folds, outcomes, strict=True):
-            held_out = samples.iloc[fold.split.test][["fold", "sample", "group", "label"]]
+            held_out = samples.iloc[fold.split.test][["sample", "group", "label"]]
             lines = held_out.assign(**prediction_columns(self.data.classes, outcome.predicted, outcome.p))
+            lines.insert(0, "fold", fold.number)
             lines.insert(0, "row", name)
-            self.add("predictions", lines)
+            self.add("predictions", lines.assign(repeat=fold.repeat) if self.spec.repeats > 1 else lines)

@@ -13,15 +13,16 @@ import pandas as pd
 from dfu_ray.data.folds import OuterFold
 from dfu_ray.errors import InputError
 from dfu_ray.fitting.calibration import Calibration
-from dfu_ray.fitting.cross_validation import Outcome
+from dfu_ray.fitting.cross_validation import COVARIATES_ALONE, Outcome
 from dfu_ray.jobs import JobFailed
+from dfu_ray.report.names import in_words
 from dfu_ray.search.effects import effects_table, measured
-from dfu_ray.spec import MAJORITY, SEARCHED, SEARCHED_CKB, Recipe, values_of
-from dfu_ray.store.records import Record
-from dfu_ray.store.results import Row
+from dfu_ray.search.space import choices_of
+from dfu_ray.spec import MAJORITY, SEARCHED, SEARCHED_CKB, Recipe, Space, values_of
+from dfu_ray.store.results import JointRows, Row
 from dfu_ray.study.plan import Plan, with_covariates_named
 from dfu_ray.study.run import Run
-from dfu_ray.study.searching import search_all
+from dfu_ray.study.searching import Winner, search_all
 
 # A temperature is one number, which this many held-out samples settle.
 _FOR_A_TEMPERATURE = 30
@@ -77,8 +78,16 @@ def _add_majority(run: Run) -> None:
     outcomes = []
     for fold in run.folds:
         shares = np.bincount(run.cv.y[fold.split.train]) / len(fold.split.train)
-        fit = Record({"logits": np.zeros((len(fold.split.test), len(shares)))})
-        outcomes.append(Outcome([], [fit], [Calibration(0, np.log(shares).tolist())], None, None))
+        outcomes.append(
+            Outcome(
+                [],
+                [],
+                [np.zeros((len(fold.split.test), len(shares)))],
+                [Calibration(0, np.log(shares).tolist())],
+                None,
+                None,
+            )
+        )
     run.add_row(MAJORITY, Row(role="floor", recipe="always the commonest class"), run.samples, run.folds, outcomes)
 
 
@@ -94,16 +103,59 @@ def by_inner_score(run: Run, rows: dict[str, Recipe]) -> list[str]:
     return [list(rows)[at] for at in np.argsort(run.runner.map(score, list(rows)), kind="stable")]
 
 
-def _row(run: Run, plan: Plan, name: str) -> tuple[str, Row]:
-    catalogue, recipe = run.cv.catalogue, plan.rows.get(name)
-    space = recipe.flat() if recipe else plan.searches[SEARCHED if name == SEARCHED_CKB else name].space
-    covariates = any(catalogue.encoders[one].uses_covariates for one in values_of(space["encoder"]))
-    return with_covariates_named(name, covariates), Row(
-        role="covariates" if covariates else "model",
-        recipe=catalogue.describe(recipe) if recipe else "a nested search",
-        family=plan.families.get(name, recipe.head if recipe else name),
-        finetuned=any(values_of(space.get("finetune", 0))),
+def _space_of(plan: Plan, name: str) -> Space:
+    return (
+        plan.rows[name].flat() if name in plan.rows else plan.searches[SEARCHED if name == SEARCHED_CKB else name].space
     )
+
+
+def _uses_covariates(run: Run, plan: Plan, name: str) -> bool:
+    if run.joint and name == run.joint.both:
+        return True
+    space, encoders = _space_of(plan, name), run.cv.catalogue.encoders
+    return any(choices_of(space, "covariates")) or any(
+        encoders[one].uses_covariates for one in values_of(space["encoder"])
+    )
+
+
+def _shown(run: Run, plan: Plan, name: str) -> str:
+    return with_covariates_named(name, _uses_covariates(run, plan, name))
+
+
+def _row(run: Run, plan: Plan, name: str, winners: Sequence[Winner]) -> Row:
+    if run.joint and name == run.joint.both:
+        own = _row(run, plan, run.joint.without, winners)
+        beside = {
+            "recipe": f"{own.recipe}, weighed with the covariates",
+            "words": f"{own.words}, together with the covariates",
+        }
+        return own.model_copy(update=beside | {"role": "covariates"})
+    final = next((recipes for row, recipes, fold in winners if (row, fold) == (name, run.whole)), None)
+    recipe = plan.rows.get(name)
+    return Row(
+        role="covariates" if _uses_covariates(run, plan, name) else "model",
+        recipe=run.cv.catalogue.describe(recipe) if recipe else "a nested search",
+        words=in_words([recipe]) if recipe else f"{in_words(final)}, chosen by a nested search" if final else "",
+        head=recipe.head if recipe else "",
+        finetuned=any(choices_of(_space_of(plan, name), "finetune")),
+    )
+
+
+def _joint_cases(run: Run, plan: Plan, won: Sequence[Winner]) -> list[Winner]:
+    """A preset's row of covariates alone is joined to each fold's winner; without a search, to logistic regression."""
+    alone = next((name for name, recipe in plan.rows.items() if recipe is COVARIATES_ALONE), None)
+    logistic = [name for name, recipe in plan.rows.items() if recipe.head == "logistic"]
+    without = next(
+        (name for name in (*{SEARCHED} & plan.searches.keys(), *logistic) if not _uses_covariates(run, plan, name)),
+        None,
+    )
+    if not alone or not without:
+        return []
+    run.joint = JointRows(covariates=alone, without=without, both=with_covariates_named(without, True))
+    cases = [case for case in won if case[0] == without] or [
+        (without, [plan.rows[without]], fold) for fold in run.folds
+    ]
+    return [(run.joint.both, [one.but(covariates=True) for one in recipes], fold) for _, recipes, fold in cases]
 
 
 def _final(run: Run, plan: Plan, winners: Sequence[Recipe]) -> tuple[str, Outcome] | None:
@@ -118,7 +170,7 @@ def _final(run: Run, plan: Plan, winners: Sequence[Recipe]) -> tuple[str, Outcom
                 reason := next((fit.facts["unstorable"] for fit in outcome.fits if "unstorable" in fit.facts), None)
             ) is None:
                 run.add("curves", curves)
-                return _row(run, plan, name)[0], outcome
+                return _shown(run, plan, name), outcome
         run.notices.append(f"The row {name} was not exported: {reason}.")
         return None
 
@@ -129,9 +181,11 @@ def _final(run: Run, plan: Plan, winners: Sequence[Recipe]) -> tuple[str, Outcom
 
 
 def _begin_effects(run: Run, plan: Plan) -> list[list[Future[Any]]]:
-    splits, total = [fold.split for fold in run.folds], sum(len(one.recipes) for one in plan.contrasts)
+    total = sum(len(one.recipes) for one in plan.contrasts)
     begin = run.runner.counting(run.progress.bar("Effects of the settings", total)) if total else run.runner.begin
-    return [[begin(partial(measured, run.cv, splits, recipe)) for _, recipe in one.recipes] for one in plan.contrasts]
+    return [
+        [begin(partial(measured, run.cv, run.folds, recipe)) for _, recipe in one.recipes] for one in plan.contrasts
+    ]
 
 
 def _begin_likely_model(run: Run, plan: Plan) -> None:
@@ -152,11 +206,12 @@ def score_rows(run: Run, plan: Plan) -> tuple[str, Outcome] | None:
     futures, effects, wait = _begin(run, "Fixed rows", fixed), _begin_effects(run, plan), run.runner.engine.wait
     _begin_likely_model(run, plan)
     winners = search_all(run, plan)
-    futures |= _begin(run, "Winners", [case for case in winners if case[2] is not run.whole])
+    won = [case for case in winners if case[2] is not run.whole]
+    futures |= _begin(run, "Winners", [*won, *_joint_cases(run, plan, won)])
     for name, pending in futures.items():
         outcomes, curves = zip(*map(wait, pending), strict=True)
         run.add("curves", pd.concat(curves))
-        run.add_row(*_row(run, plan, name), run.samples, run.folds, outcomes)
+        run.add_row(_shown(run, plan, name), _row(run, plan, name, winners), run.samples, run.folds, outcomes)
     _add_majority(run)
     found = [(contrast, list(map(wait, pending))) for contrast, pending in zip(plan.contrasts, effects, strict=True)]
     if len(table := effects_table(found)):

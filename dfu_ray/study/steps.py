@@ -1,7 +1,7 @@
 """The steps of one task, in order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from platform import python_version
 from typing import Any
@@ -11,8 +11,9 @@ import pandas as pd
 from dfu_ray import __version__
 from dfu_ray.account import Unused, by_reason
 from dfu_ray.data.cohort import Cohort
-from dfu_ray.data.folds import OuterFold, outer_folds
+from dfu_ray.data.folds import OuterFold, repeated_folds
 from dfu_ray.data.read import schema_of
+from dfu_ray.data.schema import Schema
 from dfu_ray.encoders.encoding import Encoding, PictureEncoder, encode, made_fast, picture_encoders
 from dfu_ray.encoders.features import Features
 from dfu_ray.encoders.function import FunctionEncoder
@@ -23,11 +24,13 @@ from dfu_ray.engine.progress import Progress
 from dfu_ray.engine.runner import Runner
 from dfu_ray.errors import listed
 from dfu_ray.fitting.catalogue import Catalogue
-from dfu_ray.fitting.cross_validation import CrossValidation
+from dfu_ray.fitting.cross_validation import CrossValidation, Outcome
 from dfu_ray.jobs import GpuWork
 from dfu_ray.model.evaluate import labelled_predictions, with_known_classes
-from dfu_ray.model.export import build_model
+from dfu_ray.model.export import Export
 from dfu_ray.model.model import Model
+from dfu_ray.model.reliance import reliance
+from dfu_ray.report.data_tables import participants_of
 from dfu_ray.report.draw import draw
 from dfu_ray.report.tensorboard import Logs
 from dfu_ray.report.view import View
@@ -38,6 +41,8 @@ from dfu_ray.store.records import Records
 from dfu_ray.store.results import DataSummary, EncoderSummary, LeftOut, ModelSummary, Results, Row, RunSummary, Settings
 from dfu_ray.store.run_folder import RunFolder
 from dfu_ray.study import galleries
+from dfu_ray.study.heat_maps import begin_heat_maps
+from dfu_ray.study.learning import add_learning_curve, begin_learning_curve
 from dfu_ray.study.plan import Plan, Request, make_plan
 from dfu_ray.study.run import Run
 from dfu_ray.study.scoring import score_rows
@@ -55,6 +60,7 @@ def _data_summary(cohort: Cohort) -> DataSummary:
             if hasattr(data, name)
         },
         samples=len(data),
+        ordered=bool(data.order),
         groups=data.samples["group"].nunique(),
         fingerprint=data.fingerprint(),
         left_out=[
@@ -75,10 +81,29 @@ def _add_samples(run: Run) -> None:
     run.add("samples", run.samples.assign(digest=known["digest"], **pictures))
     if not data.covariates.columns.empty:
         run.add("covariates", data.covariates)
+    if run.spec.repeats > 1:
+        for repeat, folds in enumerate(run.cohort.repeats, 1):
+            run.add("folds", run.samples.assign(fold=folds, repeat=repeat))
+    run.add("participants", participants_of(data))
     if data.unused:
         run.add("unused", pd.DataFrame(list(map(vars, data.unused)), columns=list(Unused.__annotations__)))
     if data.recrops:
         run.add("recrops", pd.DataFrame(data.recrops, columns=["first", "second"]))
+
+
+def _export(run: Run, summary: RunSummary, export: Export, schema: Schema, row: str, final: Outcome) -> Model:
+    model = export.model(final, run.data, schema, run.cohort.folds, run.rows[row].words)
+    summary.model = ModelSummary(
+        row=row,
+        recipe=run.cv.catalogue.describe(*final.recipes),
+        threshold=final.threshold,
+        balanced=final.is_balanced,
+        holds_samples=any(fit.facts["holds_samples"] for fit in final.fits),
+    )
+    if model.named_features:
+        run.add("reliance", reliance(model, export.features))
+    internal = View(Results(summary, run.tables())).estimates(row)
+    return replace(model, about=model.about.model_copy(update={"internal": internal}))
 
 
 @dataclass(frozen=True)
@@ -95,10 +120,10 @@ class Task:
     @classmethod
     def checked(cls, spec: StudySpec, cohort: Cohort, engine: Engine) -> "Task":
         data, catalogue = cohort.data, Catalogue(spec)
-        folds = outer_folds(data.y, data.groups, cohort.folds, spec.inner_folds, spec.seed)
+        folds = repeated_folds(data.y, data.groups, cohort.repeats, spec.inner_folds, spec.seed)
         plan = make_plan(Request(spec, data, catalogue, engine.has_gpu))
         if cohort.test:
-            with_known_classes(data.classes, cohort.test)
+            with_known_classes(data, cohort.test)
         encoders = picture_encoders([*plan.parts(catalogue), *plan.trunks(catalogue)])
         for encoder in (one for one in encoders.values() if isinstance(one, FunctionEncoder)):
             encoder.job_input()
@@ -131,6 +156,8 @@ class Task:
         )
         for note in data.notes():
             progress.say(note)
+        if len(data.classes) > 2 and not data.order and any(one.head == "ordinal" for one in self.plan.recipes()):
+            progress.say("Warning: Without --order, the ordinal head takes the classes in the order of their names.")
         for reason in dict.fromkeys(filter(None, map(self.catalogue.why_not_exportable, self.plan.recipes()))):
             progress.say(f"Note: Some recipes will be compared but not exported, since {reason}.")
 
@@ -144,6 +171,7 @@ class Task:
             data=_data_summary(self.cohort),
             rows={name: rows[name] for name in dict.fromkeys([*plan.order, *rows])},
             baseline=plan.baseline,
+            joint=run.joint,
             searched_settings=plan.searched_settings(),
             inner_folds=len(run.folds[0].inner),
             encoders={
@@ -190,26 +218,20 @@ class Task:
         run = Run(spec, self.cohort, self.folds[:-1], self.folds[-1], cv, runner, progress, logs)
         _add_samples(run)
         exported = score_rows(run, plan)
+        featured = exported[0] if exported else View(Results(self._summary(run, fast), run.tables())).best
+        curve, add_heat_maps = begin_learning_curve(run, featured), begin_heat_maps(run, featured, fast)
         if plan.extend:
             plan.extend(run)
         summary, model = self._summary(run, fast), None
         if exported:
-            row, final = exported
-            model = build_model(cv, final, data, schema, fast, runner.records.folder)
-            summary.model = ModelSummary(
-                row=row,
-                recipe=catalogue.describe(*final.recipes),
-                threshold=final.threshold,
-                balanced=any(recipe.is_balanced for recipe in final.recipes),
-                holds_samples=any(fit.facts["holds_samples"] for fit in final.fits),
-            )
+            model = _export(run, summary, Export(cv, fast, runner.records.folder), schema, *exported)
         if model and self.cohort.test:
-            run.add(
-                "test_predictions",
-                labelled_predictions(model, with_known_classes(data.classes, self.cohort.test), encoding),
-            )
-        summary.cases_of = View(Results(summary, run.tables())).best
-        summary.space_of = galleries.add_all(run, plan, summary.cases_of, exported[1] if exported else None, embedded)
+            test = with_known_classes(data, self.cohort.test)
+            run.add("test_predictions", labelled_predictions(model, test, encoding))
+        summary.cases_of = featured
+        summary.space_of = galleries.add_all(run, plan, featured, exported[1] if exported else None, embedded)
+        add_learning_curve(run, featured, curve)
+        add_heat_maps()
         if runner.lost:
             run.notices.append(
                 f"{len(runner.lost)} of the fits failed through a fault of the machine, not of their recipes "

@@ -1,5 +1,6 @@
 """A study that can be run."""
 
+import html
 import re
 import sys
 import tomllib
@@ -55,6 +56,16 @@ class StudyResult:
 
     def __repr__(self) -> str:
         return f"StudyResult({str(self.out)!r}: comparison, predictions, trials, folds)"
+
+    def _repr_html_(self) -> str:
+        """In a notebook: the answer, and where the rest is."""
+        from dfu_ray.report.prose import summary
+
+        lines = [f"{task}: " * bool(task) + line for task, view in self.views.items() for line in summary(view)]
+        lines.append(
+            f"The report is {self.out / 'report.html'}. The tables are .comparison, .predictions, .trials and .folds."
+        )
+        return "".join(f"<p>{html.escape(line)}</p>" for line in lines)
 
 
 def _from_folder(folder: Path, value: Any, key: str = "") -> Any:

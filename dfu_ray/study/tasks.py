@@ -1,11 +1,11 @@
-"""Running a study's tasks on one engine. Most data is one task; DFU Part B is two, each with its own run folder."""
+"""Running a study's tasks on one engine. Where there are several, each has its own run folder."""
 
 import time
 from collections import Counter
 from pathlib import Path
 
 from dfu_ray.data.cohort import Cohort, load_cohort
-from dfu_ray.data.layouts.part_b import tasks_in
+from dfu_ray.data.tasks import tasks_of
 from dfu_ray.engine.engine import Engine
 from dfu_ray.engine.progress import Progress
 from dfu_ray.errors import InputError
@@ -59,8 +59,7 @@ def _carry_out(
 def run_tasks(study: StudySpec, out: Path) -> tuple[dict[str, View], Counter[str], int]:
     """Each task's results, how many jobs of each kind were run, and on how many machines."""
     check_free(out, study.paths)
-    folders = tasks_in(study.paths[0]) if len(study.paths) == len(study.data) == 1 else {}
-    tasks = {task: study.but(data=folder) for task, folder in folders.items()} if len(folders) > 1 else {"": study}
+    tasks = tasks_of(study)
     specs, settings = {out / task: spec for task, spec in tasks.items()}, settings_key(study)
     read = {run: _read(spec, run) for run, spec in specs.items() if not is_untouched(run, spec, settings)}
     sources = [path for cohort, _ in read.values() for path in cohort.data.read] or [

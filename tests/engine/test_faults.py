@@ -106,7 +106,7 @@ def test_a_fit_that_always_kills_its_worker_fails_only_its_trial(tmp_path, monke
 
     def sabotage(stage, features):
         made = job(stage, features)
-        doomed.extend([made.key] * (b"SVMClassifier" in stage.estimator.content))
+        doomed.extend([made.key] * (b"SVMClassifier" in stage.estimator.content and len(stage.y) < 30))
         return replace(made, call=die) if made.key in doomed[:1] else made
 
     monkeypatch.setattr(Stage, "job", sabotage)

@@ -39,7 +39,7 @@ def test_the_run_folder_has_the_documented_files(tmp_path):
     )
     assert list(comparison) == ["row", "metric", "mean", "sd", "ci_low", "ci_high"]
     assert comparison["row"].unique().tolist() == ["logistic", "searched", "majority class"]
-    assert comparison["metric"].unique().tolist() == list(METRICS)
+    assert comparison["metric"].unique().tolist() == [*METRICS, "calibration_slope", "calibration_intercept"]
     assert list(predictions) == ["row", "fold", "sample", "group", "label", "predicted", "p_control", "p_ulcer"]
     assert list(folds) == ["sample", "group", "label", "fold"]
     for _, held_out in predictions.groupby("row"):

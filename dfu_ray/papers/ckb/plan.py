@@ -56,7 +56,6 @@ def plan(request: Request) -> Plan:
         [encoder for name, encoder in encoders.items() if not reasons[name]],
         {row: papers_row(encoders[name], head, request) for row, (name, head) in sources.items() if not reasons[name]},
         {SEARCHED: SearchPlan(default_space(request.data))},
-        families={row: row.partition("-")[0] for row in sources},
         known=known_settings("photographs"),
         unavailable={row: reason for row, (name, _) in sources.items() if (reason := reasons[name])},
         order=list(sources),

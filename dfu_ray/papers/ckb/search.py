@@ -10,9 +10,7 @@ from dfu_ray.study.plan import Plan, Request
 def default_space(data: Dataset) -> Space:
     return {
         "selector": ["none", "lasso", "forest", "concrete", "variational"],
-        "head": ["svm", "ckb", "logistic"],
-        **shared_grids(data),
-        "svm.max_rows": 4000,
+        **shared_grids(data, ["svm", "ckb", "logistic"]),
         "forest.trees": 100,
         "concrete.max_steps": 400,
         "variational.max_steps": 400,

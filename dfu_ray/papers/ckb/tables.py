@@ -46,11 +46,11 @@ def paper_table(view: View) -> Table:
         _TABLE_OF_TASK.get(task, "ckb_table"),
         caption,
         pd.DataFrame(data).reset_index(names="row").assign(note=notes),
-        pd.DataFrame({"Network": rows} | shown),
+        pd.DataFrame({"Network": [view.names[row] for row in rows]} | shown),
         best_cells(view, rows, _HEADINGS),
         unavailable_notes(view),
     )
 
 
 def sections(view: View) -> list[Section]:
-    return [Section("The paper's tables", tables=[paper_table(view)])]
+    return [Section("How does it compare with the CKB paper?", tables=[paper_table(view)])]

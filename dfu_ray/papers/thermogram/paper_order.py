@@ -56,7 +56,10 @@ def _leak(cv: CrossValidation, folds: np.ndarray) -> _Leaked:
         x, y = steps.fit_resample(features.values[:, columns], cv.y)
         tables[encoder] = Features.of(pd.DataFrame(scale(x), columns=np.array(features.names)[columns]))
     synthetic = np.resize(np.unique(folds), len(y) - len(folds))
-    return _Leaked(cv.but(features=tables.__getitem__, y=y), np.concatenate([folds, synthetic]))
+    return _Leaked(
+        cv.but(features=tables.__getitem__, y=y, groups=np.append(cv.groups, len(cv.y) + np.arange(len(synthetic)))),
+        np.concatenate([folds, synthetic]),
+    )
 
 
 def _rows(leaked: _Leaked, ranks: dict[str, np.ndarray]) -> dict[str, Recipe]:
@@ -92,7 +95,7 @@ def _add_shuffled(run: Run) -> None:
     cases = []
     for shuffle in range(1, SHUFFLES + 1):
         shuffled = np.random.default_rng([run.spec.seed, shuffle]).permutation(label_of_group)[groups]
-        inputs = (run.cv.but(y=shuffled), assign_folds(shuffled, groups, len(run.folds), run.spec.seed))
+        inputs = (run.cv.but(y=shuffled), assign_folds(shuffled, groups, len(run.first_folds), run.spec.seed))
         cases += [
             (shuffle, paper.IN_FOLD, partial(_in_fold_aucs, *inputs)),
             (shuffle, paper.LEAKY, partial(_leaky_aucs, *inputs)),

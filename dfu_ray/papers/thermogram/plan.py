@@ -20,7 +20,6 @@ _KERNELS: Space = {
 _SPACE: Space = {
     "prune": 0.95,
     "selector": ["none", "correlation", "lasso", "forest", "concrete", "variational", "consensus"],
-    "head": ["logistic", "svm", "ckb", "mlp"],
     # The shares of cases and controls in such a study are those that its authors recruited.
     "calibration": "balanced",
 }
@@ -53,17 +52,12 @@ def plan(request: Request) -> Plan:
     searches = {
         paper.TUNED_ALL: _tuned(_SVM),
         **{paper.tuned_row(one, k): _tuned(_KERNELS, selector=one, top_k=k) for one, k in paper.TUNED_KERNELS},
-        SEARCHED: SearchPlan(_SPACE | shared_grids(data)),
-    }
-    families = {name: recipe.selector for name, recipe in rows.items()}
-    families |= {
-        name: str(search.space.get("selector", "none")) for name, search in searches.items() if name != SEARCHED
+        SEARCHED: SearchPlan(_SPACE | shared_grids(data, ["logistic", "svm", "ckb", "mlp"])),
     }
     return Plan(
         request.encoders(["angiosomes"]),
         rows | request.covariate_rows(),
         searches,
-        families,
         stronger_encoders(data, request.gpu),
         known_settings(data.kind),
         extend=_extend,

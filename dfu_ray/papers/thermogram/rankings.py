@@ -59,7 +59,7 @@ def record_rankings(run: Run, order: str, recipe: Recipe, folds: Sequence[Fold])
         }
         table |= {"top_ten_share": (spread <= 10).mean(axis=0), "rankings": len(folds)}
         run.add("ranks", pd.DataFrame({"order": order, "method": method} | table))
-    for number, (cv, split) in enumerate(folds[: len(run.folds)], 1):
+    for number, (cv, split) in enumerate(folds[: len(run.first_folds)], 1):
         for method in CONSENSUS_OF:
             arrays = cv.ranking(recipe.but(selector=method), split).arrays
             where = {"order": order, "method": method, "fold": number}
@@ -78,8 +78,8 @@ def record_rankings(run: Run, order: str, recipe: Recipe, folds: Sequence[Fold])
 
 def add_rankings(run: Run) -> None:
     folds: list[Fold] = [(run.cv, one.split) for one in run.folds]
-    for seed in range(run.spec.seed + 1, run.spec.seed + SEEDS):
-        numbers = assign_folds(run.cv.y, run.data.groups, len(run.folds), seed)
+    for seed in range(run.spec.seed + run.spec.repeats, run.spec.seed + SEEDS) if not run.spec.leave_site_out else ():
+        numbers = assign_folds(run.cv.y, run.data.groups, len(run.first_folds), seed)
         folds += [(run.cv.but(seed=seed), split) for split in splits_of(numbers)]
     record_rankings(run, paper.IN_FOLD, PREPARED, folds)
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from dfu_ray.encoders.meanings import meaning_of
 from dfu_ray.papers.thermogram import printed as paper
 from dfu_ray.registry import CONSENSUS_OF
 from dfu_ray.report.cells import ABSENT, NAMES, number, with_sd
+from dfu_ray.report.names import and_list
 from dfu_ray.report.tables import Table
 from dfu_ray.report.view import View
 
@@ -48,7 +50,9 @@ def _top_thirty(view: View) -> Table:
             shown[paper.METHODS[method] + ("" if ours else f" ({source})")] = features
     bold = {(line, heading) for line in range(10) for heading in shown}
     tables = (pd.DataFrame(data).reset_index(names="rank"), pd.DataFrame(shown).reset_index(names="Rank"))
-    return Table("table3", f"Table 3. Each method's top 30 features. {_FOR_READING}", *tables, bold)
+    return Table(
+        "table3", f"Table 3. Each method's top 30 features, with the top ten in bold. {_FOR_READING}", *tables, bold
+    )
 
 
 def _consensus(view: View) -> pd.DataFrame:
@@ -169,12 +173,29 @@ def _leak(view: View) -> Table:
     return Table("leak", caption, data, shown)
 
 
-def thermogram_tables(view: View) -> Iterator[Table]:
-    yield _control_means(view)
-    yield _top_thirty(view)
+def overlap(view: View) -> str:
+    ours = _ranked(view)[paper.IN_FOLD].head(10)
+    theirs = {**paper.table_3().head(10).to_dict("list"), "consensus": list(paper.TABLE_4)}
+    counts = [f"{len({*ours[method]} & {*theirs[method]})} for {name}" for method, name in paper.METHODS.items()]
+    return f"Of each method's top ten features here, this many are in the paper's top ten too: {and_list(counts)}."
+
+
+def _meanings(view: View) -> Table:
+    features = pd.Series([*_ranked(view)[paper.IN_FOLD].head(10).to_numpy().ravel(), *paper.TABLE_4]).drop_duplicates()
+    data = pd.DataFrame({"feature": features, "meaning": features.map(meaning_of)}).sort_values("feature")
+    return _plain("feature_names", "The features of every top ten here, and of the paper's consensus, in words.", data)
+
+
+def ranking_tables(view: View) -> Iterator[Table]:
     yield _consensus_by_rank(view)
+    yield _meanings(view)
+    yield _top_thirty(view)
     yield _consensus_by_region(view)
     yield _stability(view)
+    yield _control_means(view)
+
+
+def score_tables(view: View) -> Iterator[Table]:
     yield _scores(
         view,
         "table5",

@@ -7,20 +7,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image, ImageOps
 
-from dfu_ray.report.figures.canvas import panels
+from dfu_ray.report.figures.canvas import panel
 
-_SIDE, _GAP, _TITLE = 160, 6, 34
+_SIDE, _GAP, _TITLE, _ACROSS = 160, 6, 34, 6
 
 
 def gallery_figure(pictures: pd.DataFrame) -> Figure:
-    strips = pictures.groupby("title", sort=False)
+    lines = pictures.groupby("title", sort=False).cumcount() // _ACROSS
+    strips = pictures.groupby([pictures["title"], lines], sort=False)
     across = 1 if len(strips) <= 6 else 2
     width, height = int(strips.size().max()) * (_SIDE + _GAP) + _TITLE, _SIDE + _TITLE
     sheet = Image.new("RGB", (across * width, -(-len(strips) // across) * height), "white")
-    figure, (axis,) = panels(size=(max(sheet.width / 150, 4), sheet.height / 150 + 0.3))
-    for number, (title, strip) in enumerate(strips):
+    figure, axis = panel(sheet.height / 150 + 0.3)
+    figure.set_figwidth(max(sheet.width / 150, 4))
+    for number, ((title, line), strip) in enumerate(strips):
         left, top = number % across * width, number // across * height + _TITLE
-        axis.text(left, top - _GAP, title)
+        axis.text(left, top - _GAP, title * (not line))
         for place, jpeg in enumerate(strip["jpeg"]):
             picture = ImageOps.pad(Image.open(io.BytesIO(jpeg)), (_SIDE, _SIDE), color="white")
             sheet.paste(picture, (left + place * (_SIDE + _GAP), top))
