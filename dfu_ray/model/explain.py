@@ -70,7 +70,7 @@ def _write_heat(
     model: Model, item: Any, names: list[str], x: np.ndarray, patches: Patches, label: int, stem: Path
 ) -> None:
     picture = ImageOps.contain(decode(picture_of(item), _SIDE), (_SIDE, _SIDE))
-    heat = patches.heat(model.probabilities(names, patches.steps(x, names)), label, picture.size)
+    heat = patches.heat(lambda step: model.probabilities(names, patches.moved(x, names, step)), label, picture.size)
     overlay(picture, heat).save(png := io.BytesIO(), "PNG", compress_level=1)
     np.save(array := io.BytesIO(), heat)
     write_atomically(Path(f"{stem}.png"), png.getvalue())

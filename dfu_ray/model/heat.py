@@ -5,7 +5,7 @@ embedding moves towards that patch's. That is measured by a small step each way,
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,8 @@ from PIL import Image
 from dfu_ray.encoders.features import column_names
 from dfu_ray.errors import InputError
 
-_STEP = 0.1
+#: As a share of the way to the patch. Trees and neighbours do not respond to the small step, and get the large one.
+_STEPS = (0.1, 1.0)
 _GLOW = np.array([0, 255, 255])
 
 
@@ -36,19 +37,25 @@ class Patches:
                 raise InputError(f"The encoder {label} has no square grid of patches, so it gives no heat map.")
         return sorted({math.isqrt(len(own)) for own in self.by_encoder.values()})
 
-    def steps(self, x: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    def moved(self, x: np.ndarray, names: Sequence[str], step: float) -> np.ndarray:
         """The picture's features `x`, moved towards each patch, and then away from each."""
         grids = [np.zeros((side**2, len(x)), np.float32) for side in self._sides]
         for label, own in self.by_encoder.items():
             if (first := column_names(label, [0])[0]) in names:
                 at, own = names.index(first), own.astype(np.float32)
                 grids[self._sides.index(math.isqrt(len(own)))][:, at : at + own.shape[1]] = own - own.mean(axis=0)
-        return x + _STEP * np.vstack([*grids, *map(np.negative, grids)])
+        return x + step * np.vstack([*grids, *map(np.negative, grids)])
 
-    def heat(self, p: np.ndarray, label: int, size: tuple[int, int]) -> np.ndarray:
-        """From the probabilities of the `steps`, a map of this width and height. Above 0, it speaks for `label`."""
-        towards, away = np.split(log_odds(p, label), 2)
-        grids = np.split((towards - away) / (2 * _STEP), np.cumsum(np.square(self._sides))[:-1])
+    def heat(self, probabilities: Callable[[float], np.ndarray], label: int, size: tuple[int, int]) -> np.ndarray:
+        """A map of this width and height, which speaks for `label` where it is above 0.
+
+        Given a step, `probabilities` gives those of the features that are `moved` by it.
+        """
+        for step in _STEPS:
+            towards, away = np.split(log_odds(probabilities(step), label), 2)
+            if len(np.unique(towards - away)) > 0.9 * len(towards):
+                break
+        grids = np.split((towards - away) / (2 * step), np.cumsum(np.square(self._sides))[:-1])
         maps = (
             Image.fromarray(one.reshape(side, side).astype(np.float32))
             for one, side in zip(grids, self._sides, strict=True)

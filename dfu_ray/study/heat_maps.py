@@ -55,18 +55,20 @@ def _heat_map(run: Run, row: str, used: Mapping[str, Any], case: Any) -> bytes |
     place = list(run.samples["sample"][fold.split.test]).index(case.sample)
     content = picture_of(run.data.samples["item"][at := fold.split.test[place]])
 
-    def logits(patches: Patches, member: int) -> np.ndarray:
+    def logits(patches: Patches, step: float, member: int) -> np.ndarray:
         features = run.cv.features((recipe := outcome.recipes[member]).encoder)
-        own = run.cv.logits_of(recipe, fold.split, patches.steps(features.values[at], features.names))
+        own = run.cv.logits_of(recipe, fold.split, patches.moved(features.values[at], features.names, step))
         return np.hstack([own, np.tile(outcome.logits[member][place, own.shape[1] :], (len(own), 1))])
 
+    def probabilities(patches: Patches, step: float) -> np.ndarray:
+        return outcome.mean_of(each(partial(logits, patches, step), range(len(outcome.recipes))))
+
     try:
-        patches = _patches(run, encoders, content)
-        p = outcome.mean_of(each(partial(logits, patches), range(len(outcome.recipes))))
+        patches, picture = _patches(run, encoders, content), ImageOps.contain(decode(content, SIDE), (SIDE, SIDE))
+        heat = patches.heat(partial(probabilities, patches), run.data.classes.index(case.predicted), picture.size)
     except (JobFailed, InputError):  # Some architectures cannot be read patch by patch.
         return None
-    picture = ImageOps.contain(decode(content, SIDE), (SIDE, SIDE))
-    return as_jpeg(overlay(picture, patches.heat(p, run.data.classes.index(case.predicted), picture.size)))
+    return as_jpeg(overlay(picture, heat))
 
 
 def begin_heat_maps(run: Run, row: str, used: Mapping[str, Any]) -> Callable[[], None]:

@@ -121,7 +121,8 @@ def test_the_report_opens_with_the_answer_in_words_and_its_methods_are_fit_for_a
 
 def test_the_class_tables_and_cases_describe_the_exported_row_and_wrong_cases_come_first(in_process, tiny_encoder):
     photos = photo_set(Path("photos"), patients=8)
-    (photos / "ulcer" / "pat15_0.png").rename(photos / "healthy" / "pat15_0.png")
+    for name in ("pat13_0.png", "pat14_0.png", "pat15_0.png"):
+        (photos / "ulcer" / name).rename(photos / "healthy" / name)
     result = small_study(data=photos, encoders=[tiny_encoder]).run()
     own = result.predictions.query("row == 'logistic'")
     own.assign(predicted=own["label"], p_ulcer=1.0 * (own["label"] == "ulcer")).drop(columns="p_healthy").to_csv(

@@ -122,4 +122,4 @@ def test_participants_are_counted_by_class_with_what_is_missing():
     table = table.set_index(["variable", "level", "class"])
     assert table.loc[("age", "", "b"), ["median", "q1", "missing"]].tolist() == [65, 62.5, 1]
     assert table.loc[("sex", "f", "(all)"), ["count", "share", "missing"]].tolist() == [3, 0.75, 1]
-    assert table.loc["groups", "count"].tolist() == [1, 3, 4]
+    assert table.query("variable == 'groups'")["count"].tolist() == [1, 3, 4]

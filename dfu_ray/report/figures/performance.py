@@ -11,6 +11,7 @@ from dfu_ray.report.cells import number
 from dfu_ray.report.figures.canvas import COLOURS, EXPORTED, GREY, Drawn, labelled_lines, legend, panel
 from dfu_ray.report.held_out import HeldOut
 from dfu_ray.report.model_tables import decision_curves
+from dfu_ray.report.names import and_list
 from dfu_ray.report.view import MAIN_METRIC, View
 from dfu_ray.stats.comparison import fold_keys
 from dfu_ray.stats.metrics import confusion
@@ -22,7 +23,7 @@ _MOST_LABELLED_CLASSES = 8
 
 
 def row_colours(view: View) -> dict[str, str]:
-    """The rows that get curves, each in the one colour that it has in every figure. All others are grey."""
+    """The rows that get curves, each in the one colour that it has in every figure. The featured one is first."""
     joint = view.summary.joint
     marked = [
         (view.summary.baseline if view.summary.rows[view.summary.baseline].role != "floor" else None, COLOURS[0]),
@@ -30,7 +31,8 @@ def row_colours(view: View) -> dict[str, str]:
         (view.best, COLOURS[3]),
         (view.featured, EXPORTED),
     ]
-    return dict(reversed({row: colour for row, colour in marked if row}.items()))
+    colours = {row: colour for row, colour in marked if row}
+    return {row: colours[row] for row, _ in reversed(marked) if row}
 
 
 def comparison_figure(view: View) -> Drawn:
@@ -41,10 +43,14 @@ def comparison_figure(view: View) -> Drawn:
     axis.scatter(scores["mean"], range(len(rows)), c=own, s=22)
     axis.set_xlabel("AUC")
     axis.grid(axis="x", alpha=0.3)
-    caption = (
-        "Each row's held-out AUC, with its 95% interval. The exported model is orange in every figure, the baseline "
-        "blue, the covariates alone green, and any other best row pink."
-    )
+    meanings = {
+        EXPORTED: "orange for the exported model" if view.summary.model else "orange for the model described",
+        COLOURS[0]: "blue for the baseline",
+        COLOURS[2]: "green for the covariates",
+        COLOURS[3]: "pink for the best row",
+    }
+    key = and_list([words for colour, words in meanings.items() if colour in colours.values()])
+    caption = f"Each row's held-out AUC, with its 95% interval. Every figure uses {key}."
     return "comparison", caption, figure
 
 
