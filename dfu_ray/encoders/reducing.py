@@ -17,7 +17,7 @@ from dfu_ray.encoders.names import FLOAT
 from dfu_ray.encoders.network import Embedder
 from dfu_ray.encoders.weights import ImageEncoder, Readout
 from dfu_ray.hardware import pick_device
-from dfu_ray.memory import trim_memory
+from dfu_ray.memory import free_memory
 from dfu_ray.store.files import cache_folder, digest, file_digest, write_atomically
 from dfu_ray.store.provenance import encoding_context
 from dfu_ray.store.records import Record, Records
@@ -44,8 +44,8 @@ def _least_cosine(first: np.ndarray, second: np.ndarray) -> float:
     )
 
 
-def _try_bfloat16(encoder: ImageEncoder) -> dict[str, Any]:
-    embedder, probes = Embedder(encoder, encoder.weights(), pick_device(), False), _probes(encoder.side)
+def _try_bfloat16(encoder: ImageEncoder, device: torch.device) -> dict[str, Any]:
+    embedder, probes = Embedder(encoder, encoder.weights(), device, False), _probes(encoder.side)
     embedder.batch = len(probes)
     exact = embedder.read(probes, [encoder.readout])[encoder.readout]
     embedder.bfloat16 = True
@@ -78,15 +78,16 @@ def _in_int8(encoder: ImageEncoder, known: Records) -> ImageEncoder:
     found = known.get(key)
     if not found or (found.facts and not (file.is_file() and file_digest(file) == found.facts["checksum"])):
         known.put(key, found := Record(facts=_try_int8(encoder)))
-        trim_memory()
+        free_memory()
     if found.facts.get(output_of(encoder.readout), 0) < _LEAST_COSINE:
         return encoder
     return replace(encoder, number_format="int8", file=file, checksum=found.facts["checksum"])
 
 
-def _in_bfloat16(encoder: ImageEncoder, known: Records) -> ImageEncoder:
-    if not (found := known.get(key := digest(encoder.key, pick_device().type, encoding_context()))):
-        known.put(key, found := Record(facts=_try_bfloat16(encoder)))
+def _in_bfloat16(encoder: ImageEncoder, known: Records, device: torch.device) -> ImageEncoder:
+    if not (found := known.get(key := digest(encoder.key, device.type, encoding_context()))):
+        known.put(key, found := Record(facts=_try_bfloat16(encoder, device)))
+        free_memory()
     return replace(encoder, number_format="bfloat16") if found.facts["cosine"] >= _LEAST_COSINE else encoder
 
 
@@ -96,6 +97,6 @@ def reduced(encoder: ImageEncoder, precision: str) -> ImageEncoder:
     if FLOAT in encoder.options:
         return encoder
     if precision.endswith("bfloat16"):
-        return _in_bfloat16(encoder, known)
+        return _in_bfloat16(encoder, known, pick_device("cpu" if precision.startswith("cpu") else "auto"))
     suits = has_tokens(encoder.model) and not encoder.left_out and encoder.file.stat().st_size < _MOST_BYTES
     return _in_int8(encoder, known) if suits and precision.startswith("cpu") else encoder

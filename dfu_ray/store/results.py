@@ -122,7 +122,7 @@ class RunSummary(BaseModel):
     encoders: dict[str, EncoderSummary]
     versions: dict[str, str | None]
     precision: str = ""
-    #: How many workers ran, on which devices. Empty if everything was read from the store.
+    #: How many workers ran, on which devices.
     workers: str = ""
     #: None if no recipe could be exported.
     model: ModelSummary | None = None

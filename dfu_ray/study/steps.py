@@ -35,7 +35,7 @@ from dfu_ray.report.draw import draw
 from dfu_ray.report.tensorboard import Logs
 from dfu_ray.report.view import View
 from dfu_ray.spec import StudySpec
-from dfu_ray.store.files import digest
+from dfu_ray.store.files import digest, write_atomically
 from dfu_ray.store.provenance import LIBRARIES, versions
 from dfu_ray.store.records import Records
 from dfu_ray.store.results import DataSummary, EncoderSummary, LeftOut, ModelSummary, Results, Row, RunSummary, Settings
@@ -89,6 +89,14 @@ def _add_samples(run: Run) -> None:
         run.add("unused", pd.DataFrame(list(map(vars, data.unused)), columns=list(Unused.__annotations__)))
     if data.recrops:
         run.add("recrops", pd.DataFrame(data.recrops, columns=["first", "second"]))
+
+
+def _workers(runner: Runner) -> str:
+    """Those that last did a job for this run. A replay has none of its own."""
+    file = runner.records.folder / "workers.txt"
+    if words := in_words(runner.engine.attendance.most):
+        write_atomically(file, words)
+    return file.read_text() if file.is_file() else ""
 
 
 def _export(run: Run, summary: RunSummary, export: Export, schema: Schema, row: str, final: Outcome) -> Model:
@@ -181,7 +189,7 @@ class Task:
             },
             versions={"dfu-ray": __version__, "Python": python_version()} | versions(*LIBRARIES),
             precision=run.cv.precision,
-            workers=in_words(run.runner.engine.attendance.most),
+            workers=_workers(run.runner),
         )
 
     def _encoding(self, runner: Runner, progress: Progress) -> Encoding:

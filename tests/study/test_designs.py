@@ -1,6 +1,7 @@
 """The designs of clinical papers, through the command line, on data with a known answer."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -265,3 +266,18 @@ def test_a_section_that_does_not_apply_leaves_no_trace():
         for word in ("kappa", "site", "covariate", "repeat", "subgroup", "Where does it look")
         if word in page.split("</style>")[1]
     ]
+
+
+def test_the_manuals_examples_run(request):
+    for name, seed in (("clinic", 0), ("elsewhere", 1)):
+        rng = np.random.default_rng(seed)
+        columns = {"wagner": "0123", "infection": "ny", "ischaemia": "ny", "centre": "AB", "sex": "fm"}
+        frame = pd.DataFrame({column: rng.choice(list(values), 80) for column, values in columns.items()})
+        frame.assign(age=rng.normal(60, 9, 80), x=rng.normal(size=80)).to_csv(f"{name}.csv", index=False)
+    Path("study.toml").write_text(LOGISTIC)
+    commands = re.findall(
+        r"^dfu-ray (\w+) (.*)", (request.config.rootpath / "docs" / "designs.md").read_text(), re.MULTILINE
+    )
+    for command, flags in commands:
+        call(command, *["study.toml"] * (command == "run"), *flags.split())
+    assert len(commands) == len(list(Path("runs").glob("*/report.html"))) == 7
