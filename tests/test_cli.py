@@ -88,7 +88,7 @@ def test_features_of_photographs_and_thermograms(tmp_path, trained, tiny_encoder
 def test_predict_takes_a_folder_or_one_file_and_never_imports_ray(tmp_path, trained):
     call("predict", trained / "run", trained / "photos", "--out", tmp_path / "all.csv")
     everything = pd.read_csv(tmp_path / "all.csv", index_col="sample")
-    assert list(everything) == ["predicted", "p_healthy", "p_ulcer"]
+    assert list(everything) == ["predicted", "p_healthy", "p_ulcer", "unfamiliar"]
     assert (everything["predicted"] == everything.index.str.partition("/").get_level_values(0)).mean() > 0.9
     program = "import sys; sys.modules['ray'] = None; from dfu_ray.cli import main; main()"
     arguments = ["predict", trained / "run", trained / "photos" / "ulcer" / "pat9_1.png", "--out", tmp_path / "one.csv"]

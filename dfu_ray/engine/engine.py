@@ -2,12 +2,11 @@
 
 import asyncio
 import pickle
-import signal
 import threading
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -28,11 +27,12 @@ from dfu_ray.engine.capacity import (
     this_machine,
 )
 from dfu_ray.engine.launch import ray_session
+from dfu_ray.engine.threads import event_loop, ignoring_ctrl_c
 from dfu_ray.jobs import Device, GpuWork, Job, JobInput, Trials
 from dfu_ray.store.records import Record
 
 T = TypeVar("T")
-_GRACE_SECONDS, _ATTENDANCE_SECONDS, _AHEAD_SECONDS = 4, 0.5, 0.1
+_ATTENDANCE_SECONDS, _AHEAD_SECONDS = 0.5, 0.1
 # With fewer workers, one is seldom idle for long enough to be worth a fit that may not be needed.
 _SPARE_WORKERS = 4
 
@@ -70,7 +70,7 @@ class Engine:
 
     def stop(self) -> None:
         """End the workers and, if it is embedded, Ray."""
-        with _ignoring_ctrl_c():
+        with ignoring_ctrl_c():
             self._inputs.clear()
             self._stack.close()
 
@@ -153,7 +153,7 @@ class Engine:
         for device in pool.groups:
             (workers := threading.Thread(target=keep_workers, args=(device,), daemon=True)).start()
             self._stack.callback(dismiss, self._broker, device, workers)
-        self._loop = self._stack.enter_context(_event_loop())
+        self._loop = self._stack.enter_context(event_loop())
         self._slots = {device: asyncio.Semaphore(2 * group.workers + 2) for device, group in pool.groups.items()}
         self.spawn(self._serve_trials())
         self.spawn(self._take_attendance())
@@ -264,44 +264,7 @@ class Engine:
             self.spawn(answer(*await self._broker.next_question.remote()))
 
 
-@contextmanager
-def _ignoring_ctrl_c() -> Iterator[None]:
-    """A second KeyboardInterrupt would leave Ray half stopped. Each step of stopping has its own time limit."""
-    usual = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
-    if usual:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        if usual:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
 def _precision_of_worker() -> Record:
     from dfu_ray.hardware import precision
 
     return Record(facts={"precision": precision()})
-
-
-@contextmanager
-def _event_loop() -> Iterator[asyncio.AbstractEventLoop]:
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
-    thread.start()
-
-    async def cancel_all() -> None:
-        tasks = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-
-    try:
-        yield loop
-    finally:
-        with suppress(TimeoutError):
-            asyncio.run_coroutine_threadsafe(cancel_all(), loop).result(_GRACE_SECONDS)
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join(_GRACE_SECONDS)

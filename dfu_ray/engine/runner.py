@@ -23,8 +23,13 @@ class Runner:
         self.ran: Counter[str] = Counter()
         #: Why each job failed that may succeed in the next run.
         self.lost: dict[str, str] = {}
+        self._closed = False
         self._known: dict[str, Record] = {}
         self._running: dict[str, asyncio.Future[None]] = {}
+
+    def close(self) -> None:
+        """Jobs that are still out were not needed, and their results are dropped."""
+        self._closed = True
 
     def fetch(self, job: Job) -> Record:
         record = self._known.get(job.key) or self.records.get(job.key)
@@ -37,6 +42,8 @@ class Runner:
 
     async def _run(self, job: Job) -> None:
         record, lasting = await self.engine.run(job)
+        if self._closed:
+            return
         if lasting:
             self.records.put(job.key, record)
         else:

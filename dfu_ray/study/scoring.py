@@ -188,24 +188,24 @@ def _begin_effects(run: Run, plan: Plan) -> list[list[Future[Any]]]:
     ]
 
 
-def _begin_likely_model(run: Run, plan: Plan) -> None:
+def _likely_model(run: Run, plan: Plan) -> None:
     """Most searches end at their start. Its fit on all the data is slow, and would be the last job, on one worker."""
-    if (search := plan.searches.get(SEARCHED)) and (start := search.start):
-
-        def fit() -> None:
-            with suppress(JobFailed):
-                run.cv.fit(start, run.whole.split)
-
-        if not run.cv.catalogue.why_not_exportable(start):
-            run.runner.begin(fit)
+    if (
+        (search := plan.searches.get(SEARCHED))
+        and (start := search.start)
+        and not run.cv.catalogue.why_not_exportable(start)
+    ):
+        with suppress(JobFailed):
+            run.cv.fit(start, run.whole.split)
 
 
 def score_rows(run: Run, plan: Plan) -> tuple[str, Outcome] | None:
     """Add every row's predictions. Returns the row that is exported, if any is, and its fit on all the data."""
     fixed = [(row, [one], _calibrated_on(run, one, fold)) for row, one in plan.rows.items() for fold in run.folds]
     futures, effects, wait = _begin(run, "Fixed rows", fixed), _begin_effects(run, plan), run.runner.engine.wait
-    _begin_likely_model(run, plan)
+    likely = run.runner.begin(partial(_likely_model, run, plan))
     winners = search_all(run, plan)
+    wait(likely)
     won = [case for case in winners if case[2] is not run.whole]
     futures |= _begin(run, "Winners", [*won, *_joint_cases(run, plan, won)])
     for name, pending in futures.items():

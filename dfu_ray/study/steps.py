@@ -1,117 +1,44 @@
 """The steps of one task, in order."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
-from platform import python_version
 from typing import Any
 
-import pandas as pd
-
-from dfu_ray import __version__
-from dfu_ray.account import Unused, by_reason
 from dfu_ray.data.cohort import Cohort
 from dfu_ray.data.folds import OuterFold, repeated_folds
 from dfu_ray.data.read import schema_of
-from dfu_ray.data.schema import Schema
 from dfu_ray.encoders.encoding import Encoding, PictureEncoder, encode, made_fast, picture_encoders
 from dfu_ray.encoders.features import Features
 from dfu_ray.encoders.function import FunctionEncoder
 from dfu_ray.encoders.weights import ImageEncoder
-from dfu_ray.engine.attendance import in_words
 from dfu_ray.engine.engine import Engine
 from dfu_ray.engine.progress import Progress
 from dfu_ray.engine.runner import Runner
 from dfu_ray.errors import listed
 from dfu_ray.fitting.catalogue import Catalogue
-from dfu_ray.fitting.cross_validation import CrossValidation, Outcome
+from dfu_ray.fitting.cross_validation import CrossValidation
 from dfu_ray.jobs import GpuWork
 from dfu_ray.model.evaluate import labelled_predictions, with_known_classes
 from dfu_ray.model.export import Export
 from dfu_ray.model.model import Model
-from dfu_ray.model.reliance import reliance
-from dfu_ray.report.data_tables import participants_of
 from dfu_ray.report.draw import draw
 from dfu_ray.report.tensorboard import Logs
 from dfu_ray.report.view import View
 from dfu_ray.spec import StudySpec
-from dfu_ray.store.files import digest, write_atomically
-from dfu_ray.store.provenance import LIBRARIES, versions
+from dfu_ray.store.files import digest
 from dfu_ray.store.records import Records
-from dfu_ray.store.results import DataSummary, EncoderSummary, LeftOut, ModelSummary, Results, Row, RunSummary, Settings
+from dfu_ray.store.results import Results
 from dfu_ray.store.run_folder import RunFolder
 from dfu_ray.study import galleries
 from dfu_ray.study.heat_maps import begin_heat_maps
 from dfu_ray.study.learning import add_learning_curve, begin_learning_curve
 from dfu_ray.study.plan import Plan, Request, make_plan
+from dfu_ray.study.recording import add_samples, exported_model, summary_of
 from dfu_ray.study.run import Run
 from dfu_ray.study.scoring import score_rows
 
 # On fewer samples, a neural head takes a core a few seconds.
 _WORTH_A_GPU = 5000
-
-
-def _data_summary(cohort: Cohort) -> DataSummary:
-    data = cohort.data
-    return DataSummary(
-        **{
-            name: getattr(data, name)
-            for name in DataSummary.model_fields.keys() - {"samples", "groups", "fingerprint"}
-            if hasattr(data, name)
-        },
-        samples=len(data),
-        ordered=bool(data.order),
-        groups=data.samples["group"].nunique(),
-        fingerprint=data.fingerprint(),
-        left_out=[
-            LeftOut(unit=unit, why=why, count=len(names)) for (unit, why), names in by_reason(data.unused).items()
-        ],
-        test_samples=len(cohort.test or ()),
-    )
-
-
-def _add_samples(run: Run) -> None:
-    data, known = run.data, run.data.samples
-    pictures = {}
-    if data.kind == "photographs":
-        pictures = {
-            "thumb": [thumb.tobytes() for thumb in known["thumb"]],
-            "file": [str(file).encode(errors="replace").decode() for file in known["item"]],
-        }
-    run.add("samples", run.samples.assign(digest=known["digest"], **pictures))
-    if not data.covariates.columns.empty:
-        run.add("covariates", data.covariates)
-    if run.spec.repeats > 1:
-        for repeat, folds in enumerate(run.cohort.repeats, 1):
-            run.add("folds", run.samples.assign(fold=folds, repeat=repeat))
-    run.add("participants", participants_of(data))
-    if data.unused:
-        run.add("unused", pd.DataFrame(list(map(vars, data.unused)), columns=list(Unused.__annotations__)))
-    if data.recrops:
-        run.add("recrops", pd.DataFrame(data.recrops, columns=["first", "second"]))
-
-
-def _workers(runner: Runner) -> str:
-    """Those that last did a job for this run. A replay has none of its own."""
-    file = runner.records.folder / "workers.txt"
-    if words := in_words(runner.engine.attendance.most):
-        write_atomically(file, words)
-    return file.read_text() if file.is_file() else ""
-
-
-def _export(run: Run, summary: RunSummary, export: Export, schema: Schema, row: str, final: Outcome) -> Model:
-    model = export.model(final, run.data, schema, run.cohort.folds, run.rows[row].words)
-    summary.model = ModelSummary(
-        row=row,
-        recipe=run.cv.catalogue.describe(*final.recipes),
-        threshold=final.threshold,
-        balanced=final.is_balanced,
-        holds_samples=any(fit.facts["holds_samples"] for fit in final.fits),
-    )
-    if model.named_features:
-        run.add("reliance", reliance(model, export.features))
-    internal = View(Results(summary, run.tables())).estimates(row)
-    return replace(model, about=model.about.model_copy(update={"internal": internal}))
 
 
 @dataclass(frozen=True)
@@ -169,29 +96,6 @@ class Task:
         for reason in dict.fromkeys(filter(None, map(self.catalogue.why_not_exportable, self.plan.recipes()))):
             progress.say(f"Note: Some recipes will be compared but not exported, since {reason}.")
 
-    def _summary(self, run: Run, fast: Mapping[str, Any]) -> RunSummary:
-        plan, spec = self.plan, self.spec
-        rows = run.rows | {name: Row(role="unavailable", reason=why) for name, why in plan.unavailable.items()}
-        settings = spec.model_dump(mode="json", include=set(spec.result_settings()), fallback=repr, warnings=False)
-        return RunSummary(
-            settings=Settings(**settings),
-            anonymous=spec.anonymous,
-            data=_data_summary(self.cohort),
-            rows={name: rows[name] for name in dict.fromkeys([*plan.order, *rows])},
-            baseline=plan.baseline,
-            joint=run.joint,
-            searched_settings=plan.searched_settings(),
-            inner_folds=len(run.folds[0].inner),
-            encoders={
-                label: EncoderSummary(side=one.side, checksum=one.checksum, number_format=fast[label].number_format)
-                for label, one in self.networks.items()
-                if not one.left_out
-            },
-            versions={"dfu-ray": __version__, "Python": python_version()} | versions(*LIBRARIES),
-            precision=run.cv.precision,
-            workers=_workers(run.runner),
-        )
-
     def _encoding(self, runner: Runner, progress: Progress) -> Encoding:
         def bar(pictures: int, encoders: int) -> Any:
             runner.ran["picture"] += pictures
@@ -224,15 +128,15 @@ class Task:
             runner.engine.precision,
         )
         run = Run(spec, self.cohort, self.folds[:-1], self.folds[-1], cv, runner, progress, logs)
-        _add_samples(run)
+        add_samples(run)
         exported = score_rows(run, plan)
-        featured = exported[0] if exported else View(Results(self._summary(run, fast), run.tables())).best
+        featured = exported[0] if exported else View(Results(summary_of(run, plan, fast), run.tables())).best
         curve, add_heat_maps = begin_learning_curve(run, featured), begin_heat_maps(run, featured, fast)
         if plan.extend:
             plan.extend(run)
-        summary, model = self._summary(run, fast), None
+        summary, model = summary_of(run, plan, fast), None
         if exported:
-            model = _export(run, summary, Export(cv, fast, runner.records.folder), schema, *exported)
+            model = exported_model(run, summary, Export(cv, fast, runner.records.folder), schema, *exported)
         if model and self.cohort.test:
             test = with_known_classes(data, self.cohort.test)
             run.add("test_predictions", labelled_predictions(model, test, encoding))
@@ -257,6 +161,7 @@ class Task:
         except BaseException:
             engine.stop()  # Nothing may write to the folder once its lock is gone.
             raise
+        runner.close()
         if last:
             engine.stop()
         if model:

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from dfu_ray import Range
-from dfu_ray.report.effects import effect_sentences, verdict
+from dfu_ray.report.effects import effect_figures, effect_sentences, verdict
+from dfu_ray.report.view import View
 from dfu_ray.stats.effects import auc_scores, simultaneous_differences
 from tests.samples import call, photo_set, small_study, table, table_file
 
@@ -30,7 +31,10 @@ def test_the_default_study_answers_each_question_from_recipes_that_differ_in_one
         assert own["features"].iloc[0] == 8 and own["features"].iloc[1:].is_monotonic_increasing
     page = (tmp_path / "run" / "report.html").read_text()
     assert all(topic in said and topic in page for topic in ("Bank size: ", "Selector threshold: "))
-    assert "figure-effect_bank_size" in page and "figure-effect_threshold" in page
+    assert [name for name, _, _ in effect_figures(View.of_run(tmp_path / "run"))] == [
+        "effect_bank_size",
+        "effect_threshold",
+    ]
 
 
 def test_larger_banks_are_found_to_help_where_a_class_has_several_modes():

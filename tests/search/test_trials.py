@@ -77,7 +77,8 @@ def test_minutes_end_the_search_after_a_round_and_the_run_replays_and_extends(mo
 
 def test_the_folds_searches_share_their_fits():
     study = small_study(data=table(), rows={}, space={"head": "logistic"}, trials=1, folds=5, inner_folds=None)
-    assert study.run().ran["fit"] == 10 + 5 + 1
+    inner, outer, final, learning_curve = 10, 5, 1, 3 * 5
+    assert study.run().ran["fit"] == inner + outer + final + learning_curve
 
 
 @pytest.mark.parametrize("settings", [{}, {"sensitivity": 0.9}])

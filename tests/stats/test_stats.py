@@ -29,6 +29,7 @@ def test_metrics_equal_scikit_learns(seed, kind):
             "balanced_accuracy": metrics.balanced_accuracy_score(y, called),
             "mcc": metrics.matthews_corrcoef(y, called),
             "log_loss": metrics.log_loss(y, p),
+            "brier": metrics.brier_score_loss(y, p),
         }
     )
 

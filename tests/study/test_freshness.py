@@ -120,7 +120,7 @@ def test_trials_lost_to_the_machine_are_told_of_and_tried_again(tmp_path, monkey
 def test_a_finished_study_stays_until_the_longer_one_exists(tmp_path, monkeypatch):
     (study := small_study(data=table_file(tmp_path / "t.csv"), space=SPACE, trials=2)).run()
     before, logs = outputs(), set((tmp_path / "run" / "tensorboard").rglob("*"))
-    for step in ("dfu_ray.study.steps.build_model", "dfu_ray.study.steps.draw"):
+    for step in ("dfu_ray.study.steps.exported_model", "dfu_ray.study.steps.draw"):
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
             patch.setattr(step, lambda *arguments: 1 / 0)
             study.but(trials=5).run()

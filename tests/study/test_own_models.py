@@ -117,7 +117,9 @@ def test_a_class_beside_a_study_file_is_compared_not_exported_and_an_edit_is_see
         invalidate_caches()
         shown = call("run", "s.toml")
         assert "Ran 0 fits" not in shown and "Ran 0 fits" in call("run", "s.toml")
-    assert shown.index("compared but not exported") < shown.index("Held-out") and "it is weak" in shown
+    assert (
+        shown.index("compared but not exported") < shown.index("Held-out") and "(the row “weak”), with an AUC" in shown
+    )
 
 
 def test_opening_a_model_runs_no_code_from_it():

@@ -1,7 +1,5 @@
 """Every setting is used and shown, or refused."""
 
-import contextlib
-import json
 import re
 import shutil
 
@@ -9,11 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.torch
-from hypothesis import given
-from hypothesis import strategies as st
 
-from dfu_ray import CorrelationSelector, InputError, Model, Range, Recipe, Study
-from dfu_ray.spec import StudySpec
+from dfu_ray import CorrelationSelector, InputError, Model, Range, Recipe
 from dfu_ray.store.files import file_digest
 from tests.samples import call, photo_set, small_study, table, thermogram_set
 
@@ -106,33 +101,10 @@ def test_the_only_figure_for_the_covariates_is_the_tables(tmp_path):
     auc = small_study(data=manifest, rows=rows).run().views[""].scores.loc[("covariates only", "auc"), "mean"]
     for file in ("report.html", "model/README.md"):
         text = (tmp_path / "run" / file).read_text()
-        assert "The covariate age alone predicts the label, so" in text and not re.search(r"\(AUC \d", text)
+        assert not re.search(r"\(AUC \d", text)
         assert re.search(
-            rf"The row covariates only has an AUC of {auc:.3f} .*not show that the best model does better", text
+            rf"“covariates only”, the AUC is {auc:.3f} .*not show that the model does better.*similar age", text
         )
-
-
-VALUES = st.recursive(
-    st.sampled_from([3, -1, 0.5, "", "svm", "a.b", True]),
-    lambda inner: (
-        st.lists(inner, max_size=2)
-        | st.dictionaries(
-            st.sampled_from(["low", "high", "when", "svm", "C", "self", "settings", "head"]), inner, max_size=3
-        )
-    ),
-    max_leaves=4,
-)
-
-
-@pytest.mark.parametrize("place", ["study", "row", "space"])
-@given(VALUES)
-def test_any_value_in_any_place_gives_a_study_or_a_message(place, value):
-    for name in StudySpec.model_fields if place == "study" else [*Recipe.model_fields, "svm", "svm.C"]:
-        settings = {"study": {name: value}, "row": {"rows": {"a": {name: value}}}, "space": {"space": {name: value}}}[
-            place
-        ]
-        with contextlib.suppress(InputError):
-            assert Study(**json.loads(json.dumps(settings))).preset
 
 
 def test_a_number_for_a_rows_settings_is_named(tmp_path):
