@@ -53,11 +53,11 @@ def verdict(lines: pd.DataFrame) -> str:
         return f"use {best['choice']}, which changes the AUC by {signed(best)} against {reference}."
     if len(worse := others[others["ci_high"] < 0]):
         nearest = worse.loc[worse["difference"].idxmax()]
-        if len(worse) == len(others):
-            rest = "every other choice is worse, the nearest being"
+        if len(worse) == len(others) > 1:
+            rest = f"every other choice is worse, and the nearest, {nearest['choice']},"
         else:
-            rest = f"no choice is shown to be better, and {len(worse)} of the {len(others)} are worse, such as"
-        return f"use {reference}; {rest} {nearest['choice']}, with an AUC of {signed(nearest)} against it."
+            rest = f"no choice is shown to be better, and {nearest['choice']} is worse: it"
+        return f"use {reference}; {rest} changes the AUC by {signed(nearest)}."
     best = others.loc[others["difference"].idxmax()]
     return (
         f"the data cannot tell; against {reference}, the best other choice is {best['choice']}, which changes the "
@@ -79,8 +79,8 @@ def effect_tables(view: View) -> list[Table]:
     lines = pd.concat(parts)
     shown = pd.DataFrame(
         {
-            "Setting": lines["setting"].map(lambda setting: _TOPICS.get(setting, setting)),
             "Choice": lines["choice"],
+            "Setting": lines["setting"].map(lambda setting: _TOPICS.get(setting, setting)),
             "AUC": lines["mean"].map(number),
             "Difference": [
                 "reference" if one["reference"] else with_interval(one, "difference") for _, one in lines.iterrows()
@@ -89,7 +89,8 @@ def effect_tables(view: View) -> list[Table]:
     )
     caption = (
         "Recipes that differ in one setting, on the same folds. The 95% intervals hold for all of a setting's choices "
-        "at once. The CSV gives what was held fixed."
+        "at once. Bank sizes and thresholds are compared on the study's first encoder, so their AUCs can lie below "
+        "the best model's. The CSV gives what was held fixed."
     )
     repeated = lines["reference"] & shown.duplicated()
     return [Table("effects", caption, lines.drop(columns="choice"), shown[~repeated])]

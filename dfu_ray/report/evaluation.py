@@ -13,7 +13,6 @@ from dfu_ray.report.comparison_tables import test_set_table
 from dfu_ray.report.covariate_tables import similar_age_tables, site_tables, subgroup_tables
 from dfu_ray.report.data_tables import participants_of, participants_table
 from dfu_ray.report.figures import canvas
-from dfu_ray.report.figures.feet import colour_bar
 from dfu_ray.report.held_out import HeldOut
 from dfu_ray.report.page import Page, Section
 from dfu_ray.report.sections import model_sections, pictures_from
@@ -64,15 +63,12 @@ def draw_evaluation(
     with canvas.style():
         sections = [
             Section("What are all the figures?", tables=[table], folded=False),
-            *model_sections([model], {model.row: canvas.EXPORTED}, pictures, anonymous),
+            *model_sections([model], {model.row: canvas.EXPORTED}, pictures, anonymous, data.kind),
             Section(
                 "Does it work for everyone?",
                 tables=[*site_tables([model]), *subgroup_tables(model), *similar_age_tables([model])],
             ),
             Section("Who was studied?", tables=[participants_table(participants_of(data))]),
-            Section(
-                "What do the colours mean?", figures=[colour_bar()] if galleries and data.kind == "thermograms" else []
-            ),
         ]
         subtitle = f"{len(data)} samples in {data.samples['group'].nunique()} groups that the model never saw."
         page = Page(

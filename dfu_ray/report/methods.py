@@ -18,9 +18,10 @@ def _data(view: View) -> list[str]:
     tuned = any(row.finetuned for row in view.summary.rows.values()) or any(
         view.summary.searched_settings.get("finetune", ())
     )
+    grouped = data.grouping and data.groups < data.samples
     return [
         f"We studied {data.samples} {'samples' if data.kind == 'table' else data.kind} ({counts}) in {data.groups} "
-        + (f"groups, which came from {data.grouping}." if data.grouping else "groups of one sample each."),
+        + (f"groups, which came from {data.grouping}." if grouped else "groups of one sample each."),
         "The classes were treated as ordered grades." * data.ordered,
         f"Pictures were encoded by frozen pretrained networks: {and_list(each)}." * bool(each),
         "In some models, the encoder's last blocks were then tuned on the training samples." * tuned,

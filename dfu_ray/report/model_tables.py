@@ -95,6 +95,7 @@ def threshold_tables(model: HeldOut) -> Iterator[Table]:
     )
     yield Table("thresholds", caption, data, shown)
     curves = decision_curves(model)
-    shown = curves[(20 * curves["threshold"]).round() % 2 == 0].round(3)
+    shown = curves[(20 * curves["threshold"]).round() % 2 == 0]
+    shown = shown.assign(**{name: shown[name].map(number) for name in ("net_benefit", "treat_all")}).round(2)
     shown = shown.set_axis(["Class", "Threshold", "Net benefit", "Treating all"], axis=1)
     yield Table("decision_curve", "The decision curve's figures.", curves, shown)

@@ -71,13 +71,13 @@ def covariate_conclusion(view: View) -> str:
     sentences = []
     if alone and alone != model:
         test = paired_tests(view.by_row, [alone], model, MAIN_METRIC).iloc[0]
-        verdict = "This data does not show that the model does better."
+        verdict = "is not shown to do better than"
         if test["p"] < 0.05:
-            verdict = "That beats the model." if test["difference"] > 0 else "The model does better."
+            verdict = "does worse than" if test["difference"] > 0 else "does better than"
         subject = (
             f"{and_list(list(view.results.tables['covariates']))} alone" if joint else f"the row “{view.names[alone]}”"
         )
-        sentences += [f"With {subject}, the {_METRIC} is {figure_of(view, alone, MAIN_METRIC)}. {verdict}"]
+        sentences += [f"The model {verdict} {subject}, whose {_METRIC} is {figure_of(view, alone, MAIN_METRIC)}."]
     if joint:
         test = view.joint_tests.iloc[0]
         verdict = (

@@ -31,7 +31,7 @@ def pictures_from(table: pd.DataFrame | None, anonymous: bool) -> Pictures:
 
 
 def model_sections(
-    models: Sequence[HeldOut], colours: Mapping[str, str], pictures: Pictures, anonymous: bool
+    models: Sequence[HeldOut], colours: Mapping[str, str], pictures: Pictures, anonymous: bool, kind: str
 ) -> Iterator[Section]:
     """Those that describe the first of the `models`. The others are drawn beside it in the curves."""
     model = models[0]
@@ -42,7 +42,11 @@ def model_sections(
     )
     yield Section(
         "What do its mistakes look like?",
-        [f"The held-out cases of which {model.name} was surest. The file predictions.csv lists all the others."],
+        [
+            f"The held-out cases of which {model.name} was surest, taken in turn from each kind of mistake. The file "
+            "predictions.csv lists all the others."
+        ],
+        [colour_bar()] if kind == "thermograms" and not anonymous else [],
         pictures=pictures("cases"),
     )
     yield Section(
@@ -116,7 +120,7 @@ def _data(view: View, pictures: Pictures, drawn: set[str]) -> Iterator[Section]:
         yield Section(
             "Were the feet divided rightly?",
             text,
-            [*(one for one in feet_figures(view) if one[0] not in drawn), colour_bar()],
+            [*(one for one in feet_figures(view) if one[0] not in drawn), colour_bar("temperature_scale_of_feet")],
             pictures=feet,
         )
 
@@ -138,7 +142,7 @@ def study_sections(view: View) -> Iterator[Section]:
         yield Section("How does it do on the test part?", tables=[table])
     yield _covariates(view)
     yield Section("Which settings matter?", [], list(effect_figures(view)), effect_tables(view))
-    yield from model_sections(list(map(view.model, colours)), colours, pictures, view.anonymous)
+    yield from model_sections(list(map(view.model, colours)), colours, pictures, view.anonymous, view.data.kind)
     yield from _evidence(view, pictures)
     others = [
         view.model(row) for row in view.rows("model", "covariates") if row != view.featured and model.sites is not None

@@ -95,11 +95,12 @@ def measured(cv: CrossValidation, folds: Sequence[OuterFold], recipe: Recipe) ->
     """The recipe's held-out AUC, and the mean number of features that its head gets. None if a fit fails."""
 
     def scores(fold: OuterFold) -> np.ndarray:
-        # No calibration of one source changes the order of a class's logit less the mean logit, so none is fitted.
+        # No temperature changes the order of a class's lead over its nearest rival, so none is fitted.
         logits = (
             np.log(cv.outcome([recipe], fold).p.clip(1e-300)) if recipe.covariates else cv.logits(recipe, fold.split)
         )
-        return logits - logits.mean(axis=1, keepdims=True)
+        second, first = np.sort(logits, axis=1)[:, -2:, None].transpose(1, 0, 2)
+        return logits - np.where(logits == first, second, first)
 
     try:
         return auc_over(cv, folds, each(scores, folds)), float(

@@ -24,15 +24,15 @@ class AucScores:
 def auc_scores(
     scores: Sequence[np.ndarray], y: Sequence[np.ndarray], groups: Sequence[np.ndarray], repeats: int = 1
 ) -> AucScores:
-    """Each argument has an array for each fold."""
-    classes = np.arange(scores[0].shape[1])
+    """Each argument has an array for each fold. Of two classes, one's AUC is also the other's."""
+    classes = np.arange(count) if (count := scores[0].shape[1]) > 2 else np.array([1])
     by_fold = [
         defined_mean(np.array([auc(own == at, one[:, at]) for at in classes]))
         for one, own in zip(scores, y, strict=True)
     ]
     design = Design(np.concatenate(groups), np.repeat(np.arange(len(y)), list(map(len, y))))
     return AucScores(
-        np.array(by_fold), design.of_auc(np.concatenate(y)[:, None] == classes, np.vstack(scores)), repeats
+        np.array(by_fold), design.of_auc(np.concatenate(y)[:, None] == classes, np.vstack(scores)[:, classes]), repeats
     )
 
 

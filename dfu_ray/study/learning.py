@@ -1,6 +1,5 @@
 """The learning curve: each fold's own winner again, on a share of its training groups."""
 
-import math
 from concurrent.futures import Future
 from functools import partial
 
@@ -17,15 +16,20 @@ from dfu_ray.study.run import Run
 
 SHARES = (0.25, 0.5, 0.75, 1.0)
 _FEWEST_GROUPS = 2
+_COLUMNS = "row share groups samples metric mean ci_low ci_high gain gain_ci_low gain_ci_high".split()  # noqa: SIM905
 
 
 def _part(run: Run, split: Split, share: float) -> Split:
-    """Each class gives that share of its groups. A smaller share lies within a larger."""
+    """Each class gives that share of its groups, and a smaller share lies within a larger.
+
+    A group with samples of several classes counts for the rarest of them.
+    """
     y, groups = run.cv.y[split.train], run.cv.groups[split.train]
-    rng, kept = np.random.default_rng(run.spec.seed), []
-    for own in (rng.permutation(np.unique(groups[y == label])) for label in np.unique(y)):
-        kept.append(own[: max(math.ceil(share * len(own)), _FEWEST_GROUPS)])
-    return Split(split.train[np.isin(groups, np.concatenate(kept))], split.test)
+    pairs = pd.DataFrame({"label": y, "group": groups}).drop_duplicates().sample(frac=1, random_state=run.spec.seed)
+    pairs = pairs.assign(rarity=pairs.groupby("label").transform("size")).sort_values("rarity", kind="stable")
+    by_class = (once := pairs.drop_duplicates("group")).groupby("label")
+    kept = [once[by_class.cumcount() < share * by_class.transform("size")], pairs.groupby("label").head(_FEWEST_GROUPS)]
+    return Split(split.train[np.isin(groups, pd.concat(kept)["group"])], split.test)
 
 
 def _probabilities(run: Run, split: Split, outcome: Outcome) -> np.ndarray | None:
@@ -55,26 +59,8 @@ def add_learning_curve(run: Run, row: str, begun: dict[float, list[tuple[Split, 
     }
     scores = {share: auc_over(run.cv, run.folds, own) for share, own in found.items() if len(own) == len(run.folds)}
     for share, own in scores.items() if len(scores) > 1 else ():
-        splits, low_and_high = (
-            [split for split, _ in begun[share]],
-            share_interval(own.mean, own.influence, CROSS_VALIDATED),
-        )
+        splits = [split for split, _ in begun[share]]
         sizes = np.mean([(len(np.unique(run.cv.groups[one.train])), len(one.train)) for one in splits], axis=0)
+        ends = share_interval(own.mean, own.influence, CROSS_VALIDATED)
         gain = simultaneous_differences([(scores[1.0], own)])[0] if share < 1 else (0.0, 0.0, 0.0)
-        columns = [
-            "row",
-            "share",
-            "groups",
-            "samples",
-            "metric",
-            "mean",
-            "ci_low",
-            "ci_high",
-            "gain",
-            "gain_ci_low",
-            "gain_ci_high",
-        ]
-        run.add(
-            "learning_curve",
-            pd.DataFrame([(row, share, *sizes, "auc", own.mean, *low_and_high, *gain)], columns=columns),
-        )
+        run.add("learning_curve", pd.DataFrame([(row, share, *sizes, "auc", own.mean, *ends, *gain)], columns=_COLUMNS))

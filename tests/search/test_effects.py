@@ -94,3 +94,12 @@ def test_equally_good_choices_are_seldom_told_apart():
         lines = pd.DataFrame(found, columns=COLUMNS[-3:]).assign(choice="one", reference=np.arange(9) == 0)
         claims += verdict(lines).startswith("use")
     assert claims <= 10
+
+
+def test_an_effects_auc_is_that_of_the_same_recipe_as_a_row():
+    y = np.arange(400) % 4
+    x = np.random.default_rng(0).normal(size=(400, 4)) + np.eye(4)[y] * [3, 1, 1, 0.5] + np.outer(y == 0, [0, -3, 0, 0])
+    data, space = pd.DataFrame(x).add_prefix("x").assign(label=y), {"head": "logistic", "logistic.C": [1.0, 2.0]}
+    effects, _ = answers(data=data, space=space, out="run")
+    rows = pd.read_csv("run/tables/comparison.csv").set_index(["metric", "row"])["mean"]
+    assert effects["mean"][0] == pytest.approx(rows["auc", "searched"], abs=0.01)

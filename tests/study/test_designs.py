@@ -244,6 +244,14 @@ def test_the_learning_curve_says_whether_it_is_still_rising(samples, columns, si
     assert curve["mean"].iloc[-1] == pytest.approx(means()["auc", "logistic"])
 
 
+def test_the_learning_curve_takes_its_share_of_groups_that_span_classes_and_ends_at_the_rows_own_figure():
+    run(table(400).sort_values("label").assign(patient=np.arange(400) % 100))
+    curve, ends = read("learning_curve"), ["mean", "ci_low", "ci_high"]
+    assert curve["groups"].tolist() == pytest.approx([20, 40, 60, 80], abs=2)
+    own = read("comparison").set_index(["metric", "row"]).loc[("auc", "logistic"), ends]
+    assert curve[ends].iloc[-1].tolist() == pytest.approx(own.tolist())
+
+
 def test_an_evaluation_has_the_same_report_beside_the_internal_estimate():
     run(with_age().assign(centre="Leeds"), "--covariates", "age", "--site-column", "centre")
     with_age(200, signal=0, seed=1).assign(centre=np.repeat(["Oslo", "Rome"], 100)).to_csv("new.csv", index=False)

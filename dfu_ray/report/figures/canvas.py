@@ -57,6 +57,8 @@ def labelled_lines(labels: Sequence[str]) -> tuple[Figure, Any]:
     for place, label in enumerate(labels):
         text = label if len(label) <= _LONGEST else f"{label[: _LONGEST // 2 - 1]}…{label[-_LONGEST // 2 :]}"
         axis.text(0, place - 0.2, text, transform=axis.get_yaxis_transform(), in_layout=False)
+    edges = [place - 0.65 for place in range(1, len(labels))]
+    axis.hlines(edges, 0, 1, transform=axis.get_yaxis_transform(), colors=GREY, linewidths=0.4, alpha=0.5)
     axis.set(yticks=[], ylim=(len(labels) - 0.6, -0.75))
     axis.spines["left"].set_visible(False)
     return figure, axis

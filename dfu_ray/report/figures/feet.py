@@ -90,11 +90,11 @@ def _angiosomes(pixels: pd.DataFrame) -> Figure:
     return figure
 
 
-def colour_bar() -> Drawn:
+def colour_bar(name: str = "temperature_scale") -> Drawn:
     figure, axis = panel(0.8)
     colours = ListedColormap(colormaps[COLOUR_MAP](np.linspace(*COLOUR_RANGE, 256)))
     figure.colorbar(ScalarMappable(Normalize(*SCALE), colours), axis, orientation="horizontal", label="Temperature, °C")
-    return "temperature_scale", "The colours of every foot in this report.", figure
+    return name, "The colours of every foot in this report.", figure
 
 
 def feet_figures(view: View) -> Iterator[Drawn]:
