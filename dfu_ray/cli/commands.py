@@ -59,10 +59,13 @@ def check(
 ) -> None:
     """Say what was read and what was not: samples, classes, groups, copies and problems."""
     from dfu_ray.data import cohort
-    from dfu_ray.data.tasks import label_tasks
+    from dfu_ray.data.tasks import label_tasks, naming
     from dfu_ray.spec import StudySpec
 
-    found = {task: cohort.audit(spec) for task, spec in label_tasks(StudySpec(data=tuple(data), **settings)).items()}
+    found = {}
+    for task, spec in label_tasks(StudySpec(data=tuple(data), **settings)).items():
+        with naming(task):
+            found[task] = cohort.audit(spec)
     facts = {task: cohort.as_json(one) for task, one in found.items()}
     texts = (f"Task: {task}\n" * bool(task) + cohort.as_text(one) for task, one in found.items())
     print(json.dumps(facts.get("", {"tasks": facts}), indent=2, ensure_ascii=False) if as_json else "\n\n".join(texts))

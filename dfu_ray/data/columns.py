@@ -28,7 +28,7 @@ def drop_ignored(source: Source, sheet: Sheet, needed: bool = True) -> None:
     names = source.reading.ignore or ()
     if columns := [column for name in names if (column := sheet.need(name) if needed else sheet.find(name))]:
         source.applied.add("ignore")
-        sheet.drop(columns, "named in --ignore")
+        sheet.drop(columns, "named in --ignore, or another task's label")
 
 
 def covariates_of(source: Source, sheet: Sheet, usual: bool = True, needed: bool = True) -> pd.DataFrame:

@@ -135,8 +135,12 @@ def _given_folds(data: Dataset) -> np.ndarray:
 def site_folds(data: Dataset) -> np.ndarray:
     """A fold for each site, in the order of their names. A site need not have every class."""
     sites, labels = data.samples["site"], data.samples["label"]
-    if sites.isna().any() or sites.nunique() < 2:
-        raise InputError("--leave-site-out needs a site in every line, and two different sites or more.")
+    if len(lacking := data.samples["sample"][sites.isna()]):
+        raise InputError(
+            f"--leave-site-out needs every sample's site. It is empty, or a mark such as NA, for {listed(lacking)}."
+        )
+    if sites.nunique() < 2:
+        raise InputError(f"--leave-site-out needs two sites or more, and every sample is from {sites.iloc[0]}.")
     spread = sites.groupby(data.samples["group"]).nunique()
     if len(divided := spread.index[spread > 1]):
         raise InputError(

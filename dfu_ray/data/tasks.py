@@ -1,6 +1,8 @@
 """Data with several labels for one sample is studied as several tasks."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from dfu_ray.data.layouts.part_b import tasks_in
 from dfu_ray.data.read import is_readable
@@ -41,3 +43,14 @@ def tasks_of(spec: StudySpec) -> dict[str, StudySpec]:
     """DFU Part B keeps its two labels in folders, where other data has columns."""
     folders = tasks_in(spec.paths[0]) if len(spec.paths) == len(spec.data) == 1 else {}
     return {task: spec.but(data=folder) for task, folder in folders.items()} if len(folders) > 1 else label_tasks(spec)
+
+
+@contextmanager
+def naming(task: str) -> Iterator[None]:
+    """Where a study has several tasks, an error says which one it is about."""
+    try:
+        yield
+    except InputError as error:
+        if not task:
+            raise
+        raise InputError(f"In the task {task}: {error}") from error

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from dfu_ray.data.cohort import Cohort, load_cohort
-from dfu_ray.data.tasks import tasks_of
+from dfu_ray.data.tasks import naming, tasks_of
 from dfu_ray.engine.engine import Engine
 from dfu_ray.engine.progress import Progress
 from dfu_ray.errors import InputError
@@ -24,8 +24,9 @@ from dfu_ray.study.up_to_date import (
 )
 
 
-def _read(spec: StudySpec, out: Path) -> tuple[Cohort, str | None]:
-    started, cohort = time.time(), load_cohort(spec)
+def _read(task: str, spec: StudySpec, out: Path) -> tuple[Cohort, str | None]:
+    with naming(task):
+        started, cohort = time.time(), load_cohort(spec)
     own = tuple(f"{out.resolve() / name}" for name in OWN_ENTRIES)
     if any(str(path).startswith(own) and belongs_to_a_run(path) for path in cohort.data.read):
         raise InputError(f"The data lies among the outputs in {out}, which a study replaces. Give another --out.")
@@ -61,7 +62,11 @@ def run_tasks(study: StudySpec, out: Path) -> tuple[dict[str, View], Counter[str
     check_free(out, study.paths)
     tasks = tasks_of(study)
     specs, settings = {out / task: spec for task, spec in tasks.items()}, settings_key(study)
-    read = {run: _read(spec, run) for run, spec in specs.items() if not is_untouched(run, spec, settings)}
+    read = {
+        run: _read(task, spec, run)
+        for task, (run, spec) in zip(tasks, specs.items(), strict=True)
+        if not is_untouched(run, spec, settings)
+    }
     sources = [path for cohort, _ in read.values() for path in cohort.data.read] or [
         out / task / "report.html" for task in tasks
     ]

@@ -103,6 +103,16 @@ def test_several_labels_are_tasks_that_never_see_each_others_labels():
     ]
 
 
+def test_a_mistake_in_one_of_several_tasks_names_that_task():
+    assert "In the task pad: Only one class" in run(table().assign(pad="no"), "--label-column", "label,pad", code=1)
+
+
+def test_a_sample_without_a_site_is_named():
+    frame = with_sites().assign(id=[f"s{at}" for at in range(240)])
+    frame.loc[7, "centre"] = None
+    assert "such as NA, for s7." in run(frame, "--site-column", "centre", "--leave-site-out", code=1)
+
+
 def test_a_label_column_whose_name_holds_a_comma_is_one_task():
     run(table().rename(columns={"label": "grade, final"}), "--label-column", "grade, final")
     assert Path("run/model").is_dir()
