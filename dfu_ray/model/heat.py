@@ -16,7 +16,7 @@ from dfu_ray.errors import InputError
 
 #: As a share of the way to the patch. Trees and neighbours do not respond to the small step, and get the large one.
 _STEPS = (0.1, 1.0)
-_GLOW = np.array([0, 255, 255])
+_GLOW = np.array([0, 255, 255], np.float32)
 
 
 def log_odds(p: np.ndarray, labels: np.ndarray | int) -> np.ndarray:

@@ -108,9 +108,9 @@ def test_a_mistake_in_one_of_several_tasks_names_that_task():
 
 
 def test_a_sample_without_a_site_is_named():
-    frame = with_sites().assign(id=[f"s{at}" for at in range(240)])
+    frame = with_sites()
     frame.loc[7, "centre"] = None
-    assert "such as NA, for s7." in run(frame, "--site-column", "centre", "--leave-site-out", code=1)
+    assert "such as NA, for s0-007." in run(frame, "--site-column", "centre", "--leave-site-out", code=1)
 
 
 def test_a_label_column_whose_name_holds_a_comma_is_one_task():
