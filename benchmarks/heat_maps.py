@@ -55,9 +55,8 @@ def main() -> None:
             middle = time.perf_counter()
             explain(run, new, maps, "wound")
             ratio = (time.perf_counter() - middle) / (middle - start)
-            peaks = [
-                np.unravel_index(np.load(file).argmax(), (SIDE, SIDE))[::-1] for file in sorted(maps.glob("*.npy"))
-            ]
+            heats = map(np.load, sorted(maps.glob("*.npy")))
+            peaks = np.array([np.argwhere(heat == heat.max())[0, ::-1] * SIDE / len(heat) for heat in heats])
             near = np.linalg.norm(peaks - centres, axis=1) < NEAR * WOUND / 2
             print(
                 f"{encoder}: {near.sum()} of {CASES} peaks near the wound, in {ratio:.1f} times a prediction's time",

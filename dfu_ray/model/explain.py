@@ -2,13 +2,15 @@
 
 import io
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import ImageOps
+from PIL import Image, ImageOps
+from threadpoolctl import threadpool_limits
 
 from dfu_ray.data.content import picture_of
 from dfu_ray.data.dataset import Dataset
@@ -66,15 +68,31 @@ def _by_batch(model: Model, data: Dataset) -> Iterator[tuple[Dataset, Features, 
     free_memory()
 
 
-def _write_heat(
-    model: Model, item: Any, names: list[str], x: np.ndarray, patches: Patches, label: int, stem: Path
-) -> None:
-    picture = ImageOps.contain(decode(picture_of(item), _SIDE), (_SIDE, _SIDE))
-    heat = patches.heat(lambda step: model.probabilities(names, patches.moved(x, names, step)), label, picture.size)
+def _write_map(picture: Image.Image, heat: np.ndarray, stem: Path) -> None:
     overlay(picture, heat).save(png := io.BytesIO(), "PNG", compress_level=1)
     np.save(array := io.BytesIO(), heat)
     write_atomically(Path(f"{stem}.png"), png.getvalue())
     write_atomically(Path(f"{stem}.npy"), array.getvalue())
+
+
+def _shown(item: Any) -> Image.Image:
+    return ImageOps.contain(decode(picture_of(item), _SIDE), (_SIDE, _SIDE))
+
+
+def _write_maps(
+    model: Model, items: pd.Series, features: Features, each: list[Patches], labels: np.ndarray, stems: list[Path]
+) -> None:
+    """Other threads read and write the pictures, which takes as long as a light encoder does."""
+
+    def heat(at: int, size: tuple[int, int]) -> np.ndarray:
+        names, x = features.names, features.values[at]
+        return each[at].heat(lambda step: model.probabilities(names, each[at].moved(x, names, step)), labels[at], size)
+
+    # Idle BLAS threads would spin on their cores.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor() as pool:
+        pictures = enumerate(pool.map(_shown, items))
+        for written in [pool.submit(_write_map, one, heat(at, one.size), stems[at]) for at, one in pictures]:
+            written.result()
 
 
 def _write_contributions(model: Model, table: pd.DataFrame, out: Path, kind: str) -> None:
@@ -105,9 +123,8 @@ def explain(run: Path, path: Path, out: Path, label: str | None = None, **settin
             labels = pd.Index(model.classes).get_indexer(lines["explained"])
             index.append(lines)
             write_csv(pd.concat(index), out / _INDEX)
-            for at, patches in enumerate(each):
-                item = batch.samples["item"][at]
-                _write_heat(model, item, features.names, features.values[at], patches, labels[at], out / next(targets))
+            if each:
+                _write_maps(model, batch.samples["item"], features, each, labels, [out / next(targets) for _ in each])
             if model.named_features:
                 table = contributions(model, features, features.values, labels).set_axis(lines["sample"])
                 named.append(table.stack().rename_axis(["sample", "feature"]).reset_index(name="contribution"))
