@@ -103,7 +103,7 @@ def test_the_only_figure_for_the_covariates_is_the_tables(tmp_path):
         text = (tmp_path / "run" / file).read_text()
         assert not re.search(r"\(AUC \d", text)
         assert re.search(
-            rf"“covariates only”, the AUC is {auc:.3f} .*not show that the model does better.*similar age", text
+            rf"not shown to do better than the row “covariates only”, whose AUC is {auc:.3f} .*similar age", text
         )
 
 
