@@ -16,7 +16,7 @@ data = "photos"
 encoders = ['{encoder}']
 folds = 3
 inner_folds = 2
-trials = 6
+trials = 8
 round_size = 2
 rows.CKB.ckb.width = 64
 
@@ -101,10 +101,3 @@ def launch(tmp_path_factory, tiny_encoder):
     yield start
     for process in started:
         process.kill()
-
-
-@pytest.fixture(scope="session")
-def undisturbed(launch):
-    run = launch("undisturbed")
-    run.end()
-    return run

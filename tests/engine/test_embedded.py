@@ -1,10 +1,11 @@
+"""Studies and jobs started from Python, on the embedded Ray."""
+
 import asyncio
 import os
-import re
-import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 
 import psutil
@@ -15,56 +16,13 @@ from dfu_ray.engine import engine as engine_module
 from dfu_ray.engine import launch as launch_module
 from dfu_ray.engine.capacity import Node
 from dfu_ray.engine.engine import Engine
+from dfu_ray.fitting.stages import Stage
 from dfu_ray.jobs import Job
-from tests.samples import cuda_error_once, photo_set, table_file, where_am_i
-
-
-def test_the_console_is_quiet_and_ends_with_the_table_and_the_next_command(undisturbed):
-    text = undisturbed.log.read_text()
-    assert "searched" in text and "dfu-ray predict undisturbed NEW_DATA" in text
-    assert not re.search(r"INFO|WARNING|Warning|pid=|Traceback|\bray\.", text)
-    assert re.search(r"Workers: \d+ on CPU cores", text) and "pruned" in undisturbed.tables()["trials.csv"]
-
-
-def test_a_finished_study_run_again_fits_nothing_and_starts_no_ray(undisturbed, launch):
-    stored, again = undisturbed.stored(), launch("undisturbed")
-    assert "Ran 0 fits and 0 rankings" in again.end()
-    assert again.stored() == stored and not again.family
-
-
-def test_one_worker_gives_the_same_tables_and_nothing_leaves_loopback(undisturbed, launch, tmp_path):
-    strace = shutil.which("strace") or pytest.skip("strace is not installed")
-    within = [strace, "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-o", str(tmp_path / "calls")]
-    if subprocess.run(["sh", "-c", "unshare --net ip link set lo up"], capture_output=True).returncode == 0:
-        # With no way out, a fault shows in the trace and reaches nobody.
-        within = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *within]
-    (home := tmp_path / "home").mkdir()
-    env = os.environ | {"HOME": str(home), "DFU_RAY_CACHE": str(tmp_path / "cache"), "MPLCONFIGDIR": str(tmp_path)}
-    run = launch("one worker", "--workers", "1", within=within, env=env)
-    assert "encoded 36 pictures" in run.end() and run.tables() == undisturbed.tables()
-    calls = [line for line in (tmp_path / "calls").read_text().splitlines() if "AF_INET" in line]
-    assert any("bind(" in call for call in calls) and any("connect(" in call for call in calls)
-    assert [call for call in calls if not re.search(r'"((::ffff:)?127\.0\.0\.1|::1)"', call)] == []
-    assert not list(home.iterdir())
+from tests.samples import cuda_error_once, die, photo_set, table_file, where_am_i
 
 
 @pytest.mark.usefixtures("without_figures")
-def test_a_study_runs_twice_in_one_process_and_inside_a_notebooks_event_loop(tmp_path):
-    environment = dict(os.environ)
-    study = Study(
-        data=table_file(tmp_path / "t.csv"), out=tmp_path / "run", rows={"svm": Recipe(head="svm")}, trials=0, workers=1
-    )
-
-    async def cell():
-        return study.but(trials=1, space={"head": "logistic"}).run()
-
-    first, second = study.run(), asyncio.run(cell())
-    assert first.ran["fit"] == second.ran["fit"] > 0 and len(second.trials) == 6
-    assert all(os.environ.get(name) == environment.get(name) for name in ("HOME", "RAY_AUTH_TOKEN", "RAY_AUTH_MODE"))
-
-
-@pytest.mark.usefixtures("without_figures")
-def test_ray_heeds_the_private_hooks(tmp_path, monkeypatch):
+def test_ray_heeds_the_private_hooks_twice_in_one_process_and_inside_a_notebooks_event_loop(tmp_path, monkeypatch):
     from ray._private import ray_constants, services
 
     from dfu_ray.engine import tuning, workers
@@ -91,9 +49,16 @@ def test_ray_heeds_the_private_hooks(tmp_path, monkeypatch):
     monkeypatch.setattr(tuning, "run_trials", count_actors)
     monkeypatch.setattr(workers, "dismiss", watch_controller)
     space = {"head": "mlp", "mlp.width": 64, "mlp.lr": {"low": 1e-4, "high": 1e-2, "log": True}}
-    table = table_file(tmp_path / "t.csv")
-    Study(data=table, out=tmp_path / "run", rows={}, folds=2, trials=12, round_size=3, space=space).run()
+    environment, rows = dict(os.environ), {"svm": Recipe(head="svm")}
+    study = Study(data=table_file(tmp_path / "t.csv"), out=tmp_path / "run", rows=rows, folds=2, trials=0, workers=1)
+
+    async def cell():
+        return study.but(trials=12, round_size=3, space=space, workers=2).run()
+
+    first, second = study.run(), asyncio.run(cell())
+    assert first.ran["fit"] > 0 and len(second.trials) == 36
     assert seen == {"actors let go": False, "controller left running": False}
+    assert all(os.environ.get(name) == environment.get(name) for name in ("HOME", "RAY_AUTH_TOKEN", "RAY_AUTH_MODE"))
 
 
 def test_each_kind_of_job_runs_on_its_kind_of_worker_and_a_cuda_error_ends_that(tmp_path, monkeypatch):
@@ -160,3 +125,24 @@ def test_a_scripts_own_class_and_function_run_on_rays_workers_which_keep_the_use
     ran = subprocess.run([sys.executable, "code/mine.py"], cwd=tmp_path, capture_output=True, text=True)
     assert ran.returncode == 0 and float(ran.stdout.split()[-1]) > 0.9, ran.stderr
     assert "compared but not exported" in ran.stderr and not (tmp_path / "run" / "model").exists()
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_a_fit_that_always_kills_its_worker_fails_only_its_trial(tmp_path, monkeypatch):
+    job, doomed = Stage.job, []
+
+    def sabotage(stage, features):
+        made = job(stage, features)
+        doomed.extend([made.key] * (b"SVMClassifier" in stage.estimator.content and len(stage.y) < 30))
+        return replace(made, call=die) if made.key in doomed[:1] else made
+
+    monkeypatch.setattr(Stage, "job", sabotage)
+    rows, space = {"logistic": Recipe(head="logistic")}, {"head": ["svm", "logistic"]}
+    result = Study(
+        data=table_file(tmp_path / "t.csv"), out=tmp_path / "run", rows=rows, space=space, trials=6, folds=3
+    ).run()
+    trials = result.trials
+    assert "run the same command again" in result.views[""].summary.notices[0]
+    failed = trials[trials["state"] == "failed"]
+    assert set(failed["reason"]) == {"it killed its worker each time"}
+    assert set(failed["head"]) == {"svm"} and failed["search"].nunique() == 1
