@@ -138,9 +138,8 @@ def test_a_fit_that_always_kills_its_worker_fails_only_its_trial(tmp_path, monke
 
     monkeypatch.setattr(Stage, "job", sabotage)
     rows, space = {"logistic": Recipe(head="logistic")}, {"head": ["svm", "logistic"]}
-    result = Study(
-        data=table_file(tmp_path / "t.csv"), out=tmp_path / "run", rows=rows, space=space, trials=6, folds=3
-    ).run()
+    table = table_file(tmp_path / "t.csv")
+    result = Study(data=table, out=tmp_path / "run", rows=rows, space=space, trials=6, folds=3, workers=1).run()
     trials = result.trials
     assert "run the same command again" in result.views[""].summary.notices[0]
     failed = trials[trials["state"] == "failed"]

@@ -44,7 +44,7 @@ def undisturbed(launch, traced):
 @pytest.fixture
 def under_way(launch, request):
     """The disturbed run, resumed until a random moment. Whatever it had stored must outlast the test."""
-    run = launch("disturbed")
+    run = launch("disturbed", "--workers", getattr(request, "param", "1"))
     stored = run.stored()
     run.until_stored(len(stored) + random.Random(request.node.name).randrange(2, 15))
     stored |= {file: written for file, written in run.stored().items() if file not in stored}
@@ -98,7 +98,7 @@ def test_a_full_disk(launch):
     if not is_possible("unshare --mount mount -t tmpfs none /mnt"):
         pytest.skip("a small disk cannot be mounted here")
     script = 'mkdir small && mount -t tmpfs -o size=160k none small && ! "$@" && cp -a small/run disturbed'
-    run = launch("small/run", within=["unshare", "--mount", "sh", "-c", script, "sh"])
+    run = launch("small/run", "--workers", "1", within=["unshare", "--mount", "sh", "-c", script, "sh"])
     text = run.end()
     assert "The disk is full" in text and "Traceback" not in text
     assert list(run.log.parent.glob("disturbed/store/*/*.safetensors"))
@@ -130,6 +130,7 @@ def test_a_dead_raylet_ends_the_study_with_a_word(under_way):
     assert "Error: Ray's process raylet has ended" in text and "(raylet)" not in text
 
 
+@pytest.mark.parametrize("under_way", ["2"], indirect=True)
 def test_after_all_that_and_a_worker_killed_in_mid_fit_the_tables_are_those_of_one_worker(undisturbed, under_way):
     under_way.workers()[0].kill()
     under_way.end()
