@@ -92,11 +92,12 @@ def _in_bfloat16(encoder: ImageEncoder, known: Records, device: torch.device) ->
 
 
 def reduced(encoder: ImageEncoder, precision: str) -> ImageEncoder:
-    """For workers of this `hardware.precision`: in bfloat16 if they have it; else a transformer on a CPU in int8."""
-    known = Records(cache_folder("encoders"))
+    """For workers of this `hardware.precision`: a transformer on a CPU in int8; else in bfloat16, if they have it."""
+    known, on_cpu = Records(cache_folder("encoders")), precision.startswith("cpu")
     if FLOAT in encoder.options:
         return encoder
-    if precision.endswith("bfloat16"):
-        return _in_bfloat16(encoder, known, pick_device("cpu" if precision.startswith("cpu") else "auto"))
-    suits = has_tokens(encoder.model) and not encoder.left_out and encoder.file.stat().st_size < _MOST_BYTES
-    return _in_int8(encoder, known) if suits and precision.startswith("cpu") else encoder
+    if on_cpu and has_tokens(encoder.model) and not encoder.left_out and encoder.file.stat().st_size < _MOST_BYTES:
+        encoder = _in_int8(encoder, known)
+    if encoder.number_format == "float32" and precision.endswith("bfloat16"):
+        return _in_bfloat16(encoder, known, pick_device("cpu" if on_cpu else "auto"))
+    return encoder

@@ -32,6 +32,7 @@ def vit(tmp_path_factory):
     ("name", "precision", "expected"),
     [
         (ON_CPU[0], WITHOUT_BFLOAT16, "int8"),
+        (ON_CPU[0], WITH_BFLOAT16, "int8"),
         ("resnet18.a1_in1k", WITH_BFLOAT16, "bfloat16"),
         ("efficientnet_b0.ra_in1k", WITH_BFLOAT16, "float32"),
     ],
@@ -69,6 +70,7 @@ def test_an_encoder_stays_in_float_if_asked_to_or_if_rounding_harms_it(vit, tiny
     monkeypatch.setenv("DFU_RAY_CACHE", str(tmp_path))
     monkeypatch.setattr("dfu_ray.encoders.quantising._rounded", lambda w: (np.sign(w).astype(np.int8), w.max(axis=0)))
     assert reducing.reduced(resolve(vit), WITHOUT_BFLOAT16).number_format == "float32"
+    assert reducing.reduced(resolve(vit), WITH_BFLOAT16).number_format == "bfloat16"
 
 
 def test_a_damaged_conversion_is_made_again(vit):
@@ -78,14 +80,10 @@ def test_a_damaged_conversion_is_made_again(vit):
     assert reducing.reduced(resolve(vit), WITHOUT_BFLOAT16) == first and first.file.read_bytes() == content
 
 
-def test_a_model_keeps_the_format_that_it_was_fitted_in_and_predicts_without_torch(
-    vit, in_process, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("dfu_ray.hardware.has_bfloat16", lambda device: False)
+def test_a_model_keeps_the_format_that_it_was_fitted_in_and_predicts_without_torch(vit, in_process, tmp_path):
     photos = photo_set(tmp_path / "photos", patients=4)
     small_study(data=photos, encoders=[vit], rows={"svm": Recipe(head="svm")}).run()
     shutil.copytree("run/model", "copy")
-    monkeypatch.setattr("dfu_ray.hardware.has_bfloat16", lambda device: True)
     predictions = Model.load("copy").predict(photos)
     assert (tmp_path / "copy" / "encoder-1.onnx").is_file()
     assert (predictions["predicted"] == predictions["sample"].str.partition("/")[0]).mean() > 0.9
