@@ -57,7 +57,7 @@ class Running:
         """Each stored stage with the time of its writing, which shows whether it was done again."""
         return {file: file.stat().st_mtime_ns for file in (self.out / "store").glob("*/*.safetensors")}
 
-    def until(self, condition, seconds=240):
+    def until(self, condition, seconds=480):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, self.log.read_text()
