@@ -71,7 +71,7 @@ class ImageEncoder:
     def weights(self) -> Weights:
         """As arrays, of which the workers on a node share one copy."""
         if self.number_format == "int8":
-            return {"graph": np.fromfile(self.file, np.uint8)}
+            return {"graph": np.asarray(np.memmap(self.file, np.uint8, "r"))}
         try:
             tensors = _tensors(self.file).items()
             return {name: (one.float() if one.is_floating_point() else one).numpy() for name, one in tensors}
