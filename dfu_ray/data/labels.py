@@ -1,7 +1,8 @@
 """Tidying labels and ids, and matching their spellings."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
@@ -23,8 +24,14 @@ def spelling_in(classes: Sequence[str], name: str) -> str | None:
     return plain.get(re.sub(_WHOLE, r"\1", clean(name).casefold()))
 
 
-def commonest_spelling(labels: pd.Series) -> pd.Series:
-    spelling: dict[str, str] = {}
-    for label in labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index:
-        spelling.setdefault(label.casefold(), label)
-    return labels.str.casefold().map(spelling).astype("str")
+def bare_name(name: str) -> str:
+    """A place's name without its case, accents and punctuation, so that St. Mary's is St Marys."""
+    letters = re.sub(r"[\u0300-\u036f'\u2019\0]", "", unicodedata.normalize("NFKD", name.casefold()))
+    return re.sub(r"[-_.,;:\s]+", " ", letters).strip()
+
+
+def commonest_spelling(labels: pd.Series, plain: Callable[[str], str] = str.casefold) -> pd.Series:
+    """Labels that `plain` makes equal are all spelt as most of them are."""
+    spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    commonest: dict[str, str] = {}
+    return labels.map({label: commonest.setdefault(plain(label), label) for label in spellings}).astype("str")

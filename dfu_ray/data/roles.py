@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from dfu_ray.account import Unused
-from dfu_ray.data.labels import commonest_spelling, tidy_codes
+from dfu_ray.data.labels import bare_name, commonest_spelling, tidy_codes
 from dfu_ray.data.names import part_of
 from dfu_ray.data.numbers import MISSING, parse
 from dfu_ray.data.rows import WORKBOOKS, text_rows, workbook_rows
@@ -136,5 +136,7 @@ def described_samples(source: Source, sheet: Sheet, label: str | None, needed: b
     if fold := role_column(source, sheet, "fold_column", ("fold",), needed):
         found["fold"] = _ids(sheet[fold])
     if site := role_column(source, sheet, "site_column", (), needed):
-        found["site"] = commonest_spelling(_ids(sheet[site]))
+        found["site"] = sites = commonest_spelling(_ids(sheet[site]), bare_name)
+        if needed and sites.isna().all():
+            raise InputError(f"The column {site!r} of {sheet} names no site. Fill it in, or leave out --site-column.")
     return pd.DataFrame(found | _patients(source, sheet, needed) | _parts(sheet), sheet.lines)

@@ -113,6 +113,26 @@ def test_a_sample_without_a_site_is_named():
     assert "such as NA, for s0-007." in run(frame, "--site-column", "centre", "--leave-site-out", code=1)
 
 
+def test_a_site_is_one_site_however_it_is_typed_and_an_empty_column_is_refused():
+    typed = [
+        "St Mary's",
+        "St Mary's",
+        "St. Marys",
+        "st-mary\u2019s.",
+        "Málaga",
+        "Málaga",
+        "Malaga",
+        "\uff2dalaga",
+        "1.2",
+        "12",
+    ]
+    frame = table(200).assign(centre=np.repeat(typed, 20))
+    run(frame, "--site-column", "centre", "--leave-site-out")
+    sites = pd.read_csv("run/folds.csv", dtype=str).groupby("fold")["site"].agg(["first", "size"])
+    assert dict(sites.to_numpy()) == {"St Mary's": 80, "Málaga": 80, "1.2": 20, "12": 20}
+    assert "names no site" in run(frame.assign(centre=None), "--site-column", "centre", code=1)
+
+
 def test_a_label_column_whose_name_holds_a_comma_is_one_task():
     run(table().rename(columns={"label": "grade, final"}), "--label-column", "grade, final")
     assert Path("run/model").is_dir()
