@@ -20,7 +20,7 @@ from dfu_ray.encoders.names import TimmName
 from dfu_ray.encoders.weights import ImageEncoder
 from dfu_ray.errors import InputError
 from dfu_ray.jobs import Job, JobInput
-from dfu_ray.memory import free_memory
+from dfu_ray.memory import free_memory, reuse_memory
 from dfu_ray.store.files import cache_folder, digest
 from dfu_ray.store.provenance import encoding_context
 from dfu_ray.store.records import Record, Records, read_record, write_record
@@ -57,6 +57,7 @@ def made_fast(encoders: Mapping[str, PictureEncoder], precision: str | None = No
 
 
 def _run_here(jobs: Sequence[Job], done: Callable[[int, Record], None]) -> None:
+    reuse_memory()
     shared = [one.load() for one in jobs[0].inputs[1:]]
     for number, job in enumerate(jobs):
         done(number, job.call(job.inputs[0].load(), *shared))
