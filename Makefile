@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 READY := .venv/.installed
 
@@ -24,7 +25,7 @@ test-cluster: $(READY)
 	$(BIN)/pip install --quiet --editable '.[test-cluster]'
 	unshare --net sh -c 'ip link set lo up && $(BIN)/pytest -q -m cluster tests/cluster'
 
-$(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
+$(READY): pyproject.toml .python-version
+	[ -x $(BIN)/python$(VERSION) ] || $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@

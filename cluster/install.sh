@@ -3,15 +3,20 @@
 # uv does in a minute what takes pip several, which can be longer than a study.
 set -euo pipefail
 cd ~/dfu-ray
-touch ~/dfu-ray-versions.txt
-[ -x .venv/bin/pip ] || python3 -m venv .venv
-.venv/bin/python -m uv --version > /dev/null 2>&1 || .venv/bin/pip install --quiet uv
-install() { .venv/bin/python -m uv pip install --quiet --python .venv/bin/python --compile-bytecode "$@"; }
+versions=~/dfu-ray-versions.txt
+touch "$versions"
+[ -x .uv/bin/uv ] || { python3 -m venv .uv && .uv/bin/pip install --quiet uv; }
+# Ray needs the very same Python on every node. uv downloads it where it is missing.
+if [ "$1" = head ]; then python=$(cat .python-version); else python=$(sed -n 's/^# Python //p' "$versions"); fi
+[[ "$(.venv/bin/python -V 2> /dev/null)." == "Python $python."* ]] ||
+  .uv/bin/uv venv --quiet --clear --seed --python "$python" .venv
+install() { .uv/bin/uv pip install --quiet --python .venv/bin/python --compile-bytecode --reinstall-package dfu-ray "$@"; }
 if [ "$1" = head ]; then
-  install --reinstall-package dfu-ray . "${@:2}"
-  .venv/bin/pip list --format=freeze --exclude dfu-ray --exclude pip --exclude setuptools > ~/dfu-ray-versions.txt
+  install . "${@:2}"
+  echo "# $(.venv/bin/python -V)" > "$versions"
+  .venv/bin/pip list --format=freeze --exclude dfu-ray --exclude pip --exclude setuptools >> "$versions"
 else
-  install --reinstall-package dfu-ray --constraint ~/dfu-ray-versions.txt .
+  install --constraint "$versions" .
 fi
 # Ray's launcher finds `ray` through ~/.bashrc.
 line='export PATH="$HOME/dfu-ray/.venv/bin:$PATH"'

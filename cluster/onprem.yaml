@@ -1,5 +1,5 @@
 # Your own Linux machines, over SSH and without Docker. docs/cluster.md has the steps.
-# Each needs rsync, and the same version of Python 3.11 or later as python3, with venv.
+# Each needs rsync, and a python3 with venv.
 cluster_name: dfu-ray
 auth_mode: token
 
@@ -17,6 +17,7 @@ file_mounts:
   ~/dfu-ray/dfu_ray: dfu_ray
   ~/dfu-ray/studies: studies
   ~/dfu-ray/pyproject.toml: pyproject.toml
+  ~/dfu-ray/.python-version: .python-version
   ~/dfu-ray/README.md: README.md
   ~/dfu-ray/install.sh: cluster/install.sh
 rsync_exclude: ["**/__pycache__"]

@@ -53,6 +53,7 @@ file_mounts:
   ~/dfu-ray/dfu_ray: dfu_ray
   ~/dfu-ray/studies: studies
   ~/dfu-ray/pyproject.toml: pyproject.toml
+  ~/dfu-ray/.python-version: .python-version
   ~/dfu-ray/README.md: README.md
   ~/dfu-ray/install.sh: cluster/install.sh
   ~/dfu-ray/python.sh: cluster/python.sh

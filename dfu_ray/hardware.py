@@ -4,13 +4,11 @@ import shutil
 import warnings
 from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
 
 import torch
 
 from dfu_ray.jobs import DeviceReport
 
-T = TypeVar("T")
 _BUILDS = "Install a build of torch that suits it; docs/cluster.md lists them."
 
 
@@ -87,7 +85,7 @@ def reduced_precision(device: torch.device, wanted: bool = True) -> torch.autoca
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))
 
 
-def within_memory(work: Callable[[torch.device], T], device: torch.device) -> T:
+def within_memory[T](work: Callable[[torch.device], T], device: torch.device) -> T:
     """`work` on the device; or on the CPU, if the GPU's memory runs out."""
     try:
         return work(device)

@@ -3,14 +3,12 @@
 import pickle
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol
 
 from dfu_ray.errors import InputError
 from dfu_ray.store.fingerprint import own_modules
 from dfu_ray.store.records import Record
 
-T = TypeVar("T")
-R = TypeVar("R")
 Device = Literal["cpu", "gpu"]
 #: What a study has for a GPU. Light work is worth one that is there, but not starting a machine for.
 GpuWork = Literal["none", "light", "heavy"]
@@ -109,7 +107,7 @@ def unpack(packed: bytes) -> Any:
     return pickle.loads(packed)
 
 
-def each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def each[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`function` over `items`, raising one `Pending` for all that they lack, so that it can run side by side."""
     results, jobs = [], []
     for item in items:

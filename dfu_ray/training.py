@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,9 +38,6 @@ class Network(nn.Module):
     def watch(self) -> dict[str, float]:
         """Figures to record after each epoch, beside loss and accuracy."""
         return {}
-
-
-N = TypeVar("N", bound=Network)
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,7 @@ def batch_sizes(samples: int, batch_size: int) -> list[int]:
     return sizes
 
 
-def train(
+def train[N: Network](
     build: Callable[[], N],
     x: np.ndarray,
     y: np.ndarray,

@@ -154,6 +154,24 @@ def test_a_fresh_node_waits_for_the_lock_on_its_package_lists(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("node", "has", "made"),
+    [("head", "3.11.7", "3.14"), ("head", "3.14.2", None), ("worker", "3.14.12", "3.14.1"), ("worker", "3.14.1", None)],
+)
+def test_the_head_gets_the_projects_python_and_a_worker_the_heads(node, has, made, tmp_path):
+    programs = {".uv/bin/uv": f'echo "$*" >> {tmp_path}/calls', ".venv/bin/python": f"echo Python {has}"}
+    for name, script in (programs | {".venv/bin/pip": "echo ray==2.61.0"}).items():
+        (file := tmp_path / "dfu-ray" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"#!/bin/sh\n{script}\n")
+        file.chmod(0o755)
+    (tmp_path / "dfu-ray/.python-version").write_text("3.14\n")
+    (versions := tmp_path / "dfu-ray-versions.txt").write_text("# Python 3.14.1\nray==2.61.0\n")
+    subprocess.run(["bash", CLUSTER / "install.sh", node], env=os.environ | {"HOME": str(tmp_path)}, check=True)
+    *before, install = (tmp_path / "calls").read_text().splitlines()
+    assert [call.split()[-2] for call in before] == ([made] if made else []) and install.startswith("pip install")
+    assert versions.read_text() == f"# Python {has if node == 'head' else '3.14.1'}\nray==2.61.0\n"
+
+
+@pytest.mark.parametrize(
     ("head", "samples", "expected"), [("svm", 60, "none"), ("ckb", 60, "light"), ("ckb", 5000, "heavy")]
 )
 def test_only_heavy_work_starts_gpu_nodes(head, samples, expected, monkeypatch):

@@ -50,6 +50,8 @@ class Deep(torch.nn.Module):
 
 
 def embed(model: Any, files: list[Path], device: str = "cpu") -> np.ndarray:
-    loader = DataLoader(Photographs(files, model), 32, num_workers=min(torch.get_num_threads(), 8))
+    # Forked workers start seconds sooner than Python's default ones, which import torch again.
+    workers = min(torch.get_num_threads(), 8)
+    loader = DataLoader(Photographs(files, model), 32, num_workers=workers, multiprocessing_context="fork")
     with torch.no_grad():
         return torch.cat([model(pictures.to(device)).cpu() for pictures, _ in loader]).numpy()

@@ -37,7 +37,7 @@ class Neural:
     def __init__(self, device: str = "cpu", **settings: Any) -> None:
         self.device, self.settings = device, settings
 
-    def fit(self, x: np.ndarray, y: np.ndarray) -> "Neural":
+    def fit(self, x: np.ndarray, y: np.ndarray) -> Neural:
         self.model = (CKB if self.settings else _mlp)(x.shape[1], int(y.max()) + 1, **self.settings).to(self.device)
         optimiser = torch.optim.AdamW(self.model.parameters(), 5e-4, weight_decay=0.01)
         scheduler, epoch = torch.optim.lr_scheduler.StepLR(optimiser, 2, 0.6), batches(x, y, 64, self.device)

@@ -56,7 +56,7 @@ def _explanation(error: Exception) -> str | None:
     return f"There is not enough memory. Close other programs. {GO_ON}" if isinstance(error, MemoryError) else None
 
 
-def show(table: "Table") -> None:
+def show(table: Table) -> None:
     import rich.box
     import rich.console
     import rich.table
@@ -80,7 +80,7 @@ def command(program: str, *arguments: object) -> str:
     return shlex.join([program, *map(str, arguments)])
 
 
-def show_comparison(view: "View") -> None:
+def show_comparison(view: View) -> None:
     from dfu_ray.report.comparison_tables import comparison_table
     from dfu_ray.report.prose import summary
 
@@ -90,7 +90,7 @@ def show_comparison(view: "View") -> None:
         print(f"Not run, since their weights could not be had: {listed(missing, 20)}. The tables give each reason.")
 
 
-def closing_lines(result: "StudyResult") -> None:
+def closing_lines(result: StudyResult) -> None:
     from dfu_ray.report.tables import SYNTHETIC
 
     for task, view in result.views.items():

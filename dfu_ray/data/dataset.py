@@ -70,22 +70,22 @@ class Dataset:
     def groups(self) -> np.ndarray:
         return pd.factorize(self.samples["group"])[0]
 
-    def take(self, chosen: Any) -> "Dataset":
+    def take(self, chosen: Any) -> Dataset:
         """The samples that a mask or a list of positions picks."""
         index = self.samples.index[chosen]
         frames = {name: getattr(self, name).reindex(index) for name in ("samples", "table", "covariates")}
         return replace(self, **{name: frame.reset_index(drop=True) for name, frame in frames.items()})
 
-    def without(self, mask: Any, why: str) -> "Dataset":
+    def without(self, mask: Any, why: str) -> Dataset:
         """The other samples. Those left out are accounted for."""
         mask = np.asarray(mask, bool)
         gone = (Unused("sample", name, why) for name in self.samples["sample"][mask])
         return replace(self.take(~mask), unused=(*self.unused, *gone)) if mask.any() else self
 
-    def assign(self, **columns: Any) -> "Dataset":
+    def assign(self, **columns: Any) -> Dataset:
         return replace(self, samples=self.samples.assign(**columns))
 
-    def noting(self, topic: str, text: str, serious: bool = True, names: str = "") -> "Dataset":
+    def noting(self, topic: str, text: str, serious: bool = True, names: str = "") -> Dataset:
         return replace(self, findings=(*self.findings, Finding(topic, text, serious, names)))
 
     def notes(self) -> list[str]:

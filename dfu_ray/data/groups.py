@@ -35,7 +35,7 @@ class _Evidence:
     explicit: bool = False
 
     @classmethod
-    def of(cls, clues: list[names.Clue], index: pd.Index, origin: str) -> "_Evidence":
+    def of(cls, clues: list[names.Clue], index: pd.Index, origin: str) -> _Evidence:
         ids = pd.Series([clue.identity for clue in clues], index, "str")
         return cls(ids, origin, 2 * sum(clue.explicit for clue in clues) > len(clues))
 

@@ -82,7 +82,7 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         if "srgb" in (own.profile.profile_description or "").casefold():
             return None
         return ImageCms.buildTransform(own, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE)
-    except (OSError, ImageCms.PyCMSError):
+    except OSError, ImageCms.PyCMSError:
         return None
 
 
@@ -157,6 +157,6 @@ def is_flat(path: Path) -> bool:
     """Whether it is black with a few plain colours at most, as a mask is."""
     try:
         colours = _open(path.read_bytes()).convert("RGB").getcolors(8)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except OSError, ValueError, SyntaxError, Image.DecompressionBombError:
         return False
     return any(colour == (0, 0, 0) for _, colour in colours or ())

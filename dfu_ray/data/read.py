@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from dfu_ray.data.variables import describe_variables, one_spelling
 from dfu_ray.errors import InputError, listed, refuse_all, unknown
 from dfu_ray.spec import Reading
 
-Data: TypeAlias = Path | pd.DataFrame
+type Data = Path | pd.DataFrame
 # Whatever the layout, these are applied here or found to be wrong.
 _ANY_LAYOUT = {"classes", "order", "positive", "group_by"}
 _THERMOGRAMS = {"unit", "min_temperature", "regions"}

@@ -26,7 +26,7 @@ class Features:
         return digest(self.values, self.tokens)
 
     @classmethod
-    def of(cls, table: pd.DataFrame, known: Mapping[str, Sequence[str]] | None = None) -> "Features":
+    def of(cls, table: pd.DataFrame, known: Mapping[str, Sequence[str]] | None = None) -> Features:
         """Yes and no become 1 and 0, and any other category a column for each level: its own, or the `known` ones."""
         numbers, blocks, owners = table.select_dtypes("number"), dict[str, pd.Series](), dict[str, str]()
         for name, cells in table.select_dtypes(exclude="number").items():
@@ -38,14 +38,14 @@ class Features:
         return cls(table.to_numpy(np.float64), list(table.columns), np.zeros(table.shape[1], np.int64), owners)
 
     @classmethod
-    def of_tokens(cls, label: str, embeddings: np.ndarray) -> "Features":
+    def of_tokens(cls, label: str, embeddings: np.ndarray) -> Features:
         """From n x tokens x width embeddings."""
         samples, tokens, width = embeddings.shape
         names = column_names(label, range(tokens * width))
         return cls(embeddings.reshape(samples, -1), names, np.repeat(np.arange(tokens), width))
 
     @classmethod
-    def side_by_side(cls, parts: Sequence["Features"]) -> "Features":
+    def side_by_side(cls, parts: Sequence[Features]) -> Features:
         if len(parts) == 1:
             return parts[0]
         return cls(

@@ -27,7 +27,7 @@ class TimmName:
     left_out: int = 0
 
     @classmethod
-    def parse(cls, text: str) -> "TimmName":
+    def parse(cls, text: str) -> TimmName:
         head, _, checkpoint = text.partition("=")
         on_hub = re.match(r"hf[-_]hub:", head)
         model, *options = (part.strip() for part in head[on_hub.end() if on_hub else 0 :].split(":"))

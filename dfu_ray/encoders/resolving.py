@@ -33,7 +33,7 @@ def _from_hub(model: str) -> tuple[str, timm.models.PretrainedCfg, dict[str, Any
     try:
         config = json.loads(download(model, repository, ["config.json"]).read_bytes())
         own, architecture = config.get("pretrained_cfg", config), config["architecture"]
-    except (KeyError, json.JSONDecodeError):
+    except KeyError, json.JSONDecodeError:
         raise InputError(f"{model} is not a timm model. Wrap it in a function, and give that as the encoder.") from None
     arguments = config.get("model_args") or {}
     known = {name: own[name] for name in ("mean", "std", "input_size", "fixed_input_size", "license") if own.get(name)}

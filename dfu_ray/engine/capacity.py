@@ -36,7 +36,7 @@ class Node:
     memory: float = math.inf
 
     @classmethod
-    def of(cls, resources: dict[str, float]) -> "Node":
+    def of(cls, resources: dict[str, float]) -> Node:
         """Ray's `memory` is what it leaves beside its object store."""
         memory = resources.get("memory", math.inf) + resources.get("object_store_memory", 0)
         return cls(resources.get("CPU", 0), resources.get("GPU", 0), memory)

@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from threadpoolctl import threadpool_limits
 
@@ -31,7 +31,6 @@ from dfu_ray.engine.threads import event_loop, ignoring_ctrl_c
 from dfu_ray.jobs import Device, GpuWork, Job, JobInput, Trials
 from dfu_ray.store.records import Record
 
-T = TypeVar("T")
 _ATTENDANCE_SECONDS, _AHEAD_SECONDS = 0.5, 0.1
 # With fewer workers, one is seldom idle for long enough to be worth a fit that may not be needed.
 _SPARE_WORKERS = 4
@@ -218,7 +217,7 @@ class Engine:
             return Record(facts={"error": result.reason}), result.lasting
         return result, True
 
-    def spawn(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    def spawn[T](self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         """Start a coroutine. If it raises, so does whatever the main thread is waiting for."""
         try:
             self.start()
@@ -229,7 +228,7 @@ class Engine:
         future.add_done_callback(self._watch)
         return future
 
-    def wait(self, future: Future[T]) -> T:
+    def wait[T](self, future: Future[T]) -> T:
         """The future's result. Raises at once if any other part of the study fails."""
         both: list[Future[Any]] = [future, self._fault]
         wait(both, return_when=FIRST_COMPLETED)

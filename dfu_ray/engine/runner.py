@@ -6,14 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from itertools import takewhile
-from typing import TypeVar
 
 from dfu_ray.engine.engine import Engine
 from dfu_ray.jobs import Job, JobFailed, Pending
 from dfu_ray.store.records import Record, Records
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Runner:
@@ -70,7 +66,7 @@ class Runner:
                         idle[device] -= 1
                         self._started(job)
 
-    async def settle(self, work: Callable[[], T]) -> T:
+    async def settle[T](self, work: Callable[[], T]) -> T:
         """Call `work` until it lacks nothing. A job that several callers need runs once."""
         while True:
             try:
@@ -79,7 +75,7 @@ class Runner:
                 running = set(map(self._started, pending.jobs))
             await asyncio.gather(*running)
 
-    def begin(self, work: Callable[[], T]) -> Future[T]:
+    def begin[T](self, work: Callable[[], T]) -> Future[T]:
         """Start `work`. If the store has all that it needs, it is done on return and Ray is not started."""
         future: Future[T] = Future()
         try:
@@ -88,7 +84,7 @@ class Runner:
             return self.engine.spawn(self.settle(work))
         return future
 
-    def counting(self, done: Callable[[], None]) -> Callable[[Callable[[], T]], Future[T]]:
+    def counting[T](self, done: Callable[[], None]) -> Callable[[Callable[[], T]], Future[T]]:
         """A `begin` that calls `done` as each piece of work ends."""
 
         def begin(work: Callable[[], T]) -> Future[T]:
@@ -97,7 +93,7 @@ class Runner:
 
         return begin
 
-    def map(self, work: Callable[[T], R], items: Sequence[T], done: Callable[[], None] = lambda: None) -> list[R]:
+    def map[T, R](self, work: Callable[[T], R], items: Sequence[T], done: Callable[[], None] = lambda: None) -> list[R]:
         """`work` for all the items side by side."""
         futures = [self.counting(done)(partial(work, item)) for item in items]
         return [self.engine.wait(future) for future in futures]

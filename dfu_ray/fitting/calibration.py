@@ -27,7 +27,7 @@ class Calibration:
             self.slope * own + self.offsets + (self.covariate_slope * beside if self.covariate_slope else 0), axis=1
         )
 
-    def balanced(self, y: np.ndarray) -> "Calibration":
+    def balanced(self, y: np.ndarray) -> Calibration:
         """Learnt on the classes `y`, but for data in which all classes are equally common."""
         return replace(self, offsets=(self.offsets - np.log(np.bincount(y) / len(y))).tolist())
 

@@ -85,7 +85,7 @@ class CrossValidation:
     #: The workers' device and number format.
     precision: str = ""
 
-    def but(self, **changes: Any) -> "CrossValidation":
+    def but(self, **changes: Any) -> CrossValidation:
         return replace(self, **changes)
 
     def tuned(self, recipe: Recipe, split: Split) -> Record:

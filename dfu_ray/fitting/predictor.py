@@ -54,7 +54,7 @@ class Predictor:
         )
 
     @classmethod
-    def restore(cls, record: Record) -> "Predictor":
+    def restore(cls, record: Record) -> Predictor:
         preparation, facts = record.section("prepare"), record.facts
         borrowed = {part: foreign.load(stored) for part, stored in record.section("skops").items()}
         if facts["head"]:

@@ -29,7 +29,7 @@ class Packed:
     device: Device
 
     @classmethod
-    def of(cls, configured: Configured) -> "Packed":
+    def of(cls, configured: Configured) -> Packed:
         return cls(configured.key, configured.packed, configured.device)
 
 

@@ -81,7 +81,7 @@ class Export:
         )
 
     def model(self, final: Outcome, data: Dataset, schema: Schema, folds: np.ndarray, words: str) -> Model:
-        members = list(map(self._member, final.recipes, final.calibrations))
+        members = list(map(self._member, final.recipes, final.calibrations, strict=True))
         taken = {name for member in members for source in member.sources for name in source.features}
         variables = {self.features.categories.get(name, name) for name in taken}
         # New data need not have the columns that no member takes.

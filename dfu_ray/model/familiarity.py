@@ -46,7 +46,7 @@ class Familiarity:
     limit: float
 
     @classmethod
-    def learnt(cls, features: list[str], x: np.ndarray, groups: np.ndarray, folds: np.ndarray) -> "Familiarity":
+    def learnt(cls, features: list[str], x: np.ndarray, groups: np.ndarray, folds: np.ndarray) -> Familiarity:
         """The limit comes from each fold's samples, held out."""
         components = max(min(_COMPONENTS, x.shape[1], len(np.unique(groups)) // _GROUPS_PER_COMPONENT), 1)
         held_out = np.concatenate(
@@ -61,5 +61,5 @@ class Familiarity:
         return Record(self.shape, {"features": self.features, "limit": self.limit})
 
     @classmethod
-    def restore(cls, record: Record) -> "Familiarity":
+    def restore(cls, record: Record) -> Familiarity:
         return cls(record.facts["features"], record.arrays, record.facts["limit"])

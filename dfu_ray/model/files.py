@@ -53,10 +53,10 @@ class Member:
     features: list[str]
     predictor: Predictor
     calibration: Calibration | None
-    covariates: "Member | None" = None
+    covariates: Member | None = None
 
     @property
-    def sources(self) -> list["Member"]:
+    def sources(self) -> list[Member]:
         return [self, self.covariates] if self.covariates else [self]
 
 

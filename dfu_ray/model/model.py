@@ -54,7 +54,7 @@ class Model:
         write_model(folder, (self.about, self.members, self.encoders, self.familiarity))
 
     @classmethod
-    def load(cls, run: Path | str) -> "Model":
+    def load(cls, run: Path | str) -> Model:
         """Open a model. No code from its files is run.
 
         Args:

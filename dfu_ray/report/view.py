@@ -31,7 +31,7 @@ class View:
         return self.hide_patients or self.summary.anonymous
 
     @classmethod
-    def of_run(cls, run: Path, hide_patients: bool = False, added_in: Path | None = None) -> "View":
+    def of_run(cls, run: Path, hide_patients: bool = False, added_in: Path | None = None) -> View:
         """With the rows that were added to the run, or to the folder `added_in`."""
         return cls(with_added(Results.load(run), added_in or run), hide_patients)
 

@@ -18,7 +18,7 @@ class Origin:
     light: str
 
     @classmethod
-    def of(cls, space: Space, known: Settings, light: str) -> "Origin":
+    def of(cls, space: Space, known: Settings, light: str) -> Origin:
         """With those of the `known` settings that the space allows, and its first encoder and head."""
         given = {name: value for name, value in known.items() if name in space and allows(space[name], value)}
         first = {name: choices_of(space, name)[0] for name in ("encoder", "head") if name in space}

@@ -31,8 +31,8 @@ _THRIFTY_TRIALS, _EARNED = 24, 0.02
 class Trial:
     """`scores` holds the score over the first inner fold, the first two, and so on."""
 
-    search: "Search"
-    arm: "Arm"
+    search: Search
+    arm: Arm
     number: int
     proposal: optuna.Trial
     settings: Settings

@@ -19,13 +19,13 @@ class Influence:
     def variance(self) -> float:
         return float(self.by_group @ self.by_group)
 
-    def __add__(self, other: "Influence") -> "Influence":
+    def __add__(self, other: Influence) -> Influence:
         return Influence(self.by_group + other.by_group, max(self.grain, other.grain))
 
-    def __mul__(self, factor: float) -> "Influence":
+    def __mul__(self, factor: float) -> Influence:
         return Influence(self.by_group * factor, self.grain)
 
-    def __sub__(self, other: "Influence") -> "Influence":
+    def __sub__(self, other: Influence) -> Influence:
         return self + other * -1
 
 

@@ -26,6 +26,8 @@ _CLASS_PLUMBING = {
     "__slotnames__",
     "_abc_impl",
     "__annotations__",
+    "__annotate_func__",
+    "__annotations_cache__",
 }
 
 

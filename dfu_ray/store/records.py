@@ -42,7 +42,7 @@ def read_record(path: Path) -> Record | None:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header["checksum"] == digest(path.name, arrays, header["facts"]):
             return Record(arrays, header["facts"])
-    except (FileNotFoundError, SafetensorError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, SafetensorError, ValueError, KeyError, TypeError:
         pass
     return None
 

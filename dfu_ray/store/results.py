@@ -186,7 +186,7 @@ class Results:
         write_json(folder / "results.json", index)
 
     @classmethod
-    def load(cls, run: Path) -> "Results":
+    def load(cls, run: Path) -> Results:
         folder = run / "store" / "results"
         if not (folder / "results.json").is_file():
             raise InputError(f"{run} holds no finished study. Give a study's --out folder, or run that study again.")

@@ -73,7 +73,7 @@ class RunFolder:
     def _holder(self) -> str | None:
         try:
             marker = json.loads((self.path / MARKER).read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return None
         check_format(marker.get("format"), RUN_FORMAT, self.path)
         return marker.get("study")

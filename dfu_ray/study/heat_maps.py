@@ -66,7 +66,7 @@ def _heat_map(run: Run, row: str, used: Mapping[str, Any], case: Any) -> bytes |
     try:
         patches, picture = _patches(run, encoders, content), ImageOps.contain(decode(content, SIDE), (SIDE, SIDE))
         heat = patches.heat(partial(probabilities, patches), run.data.classes.index(case.predicted), picture.size)
-    except (JobFailed, InputError):  # Some architectures cannot be read patch by patch.
+    except JobFailed, InputError:  # Some architectures cannot be read patch by patch.
         return None
     return as_jpeg(overlay(picture, heat))
 

@@ -53,7 +53,7 @@ class Task:
     encoders: dict[str, PictureEncoder]
 
     @classmethod
-    def checked(cls, spec: StudySpec, cohort: Cohort, engine: Engine) -> "Task":
+    def checked(cls, spec: StudySpec, cohort: Cohort, engine: Engine) -> Task:
         data, catalogue = cohort.data, Catalogue(spec)
         folds = repeated_folds(data.y, data.groups, cohort.repeats, spec.inner_folds, spec.seed)
         plan = make_plan(Request(spec, data, catalogue, engine.has_gpu))

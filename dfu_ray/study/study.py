@@ -24,13 +24,13 @@ class StudyResult:
 
     out: Path
     #: The results of each task; a study of one task has the one key "".
-    views: dict[str, "View"]
+    views: dict[str, View]
     #: How many fits and rankings were run and pictures encoded, rather than read from the store.
     ran: Counter[str]
     #: How many machines did that work.
     machines: int
 
-    def _table(self, name: str) -> "pd.DataFrame":
+    def _table(self, name: str) -> pd.DataFrame:
         import pandas as pd
 
         tables = {task: getattr(view, name) for task, view in self.views.items()}
@@ -39,19 +39,19 @@ class StudyResult:
         )
 
     @property
-    def comparison(self) -> "pd.DataFrame":
+    def comparison(self) -> pd.DataFrame:
         return self._table("comparison")
 
     @property
-    def predictions(self) -> "pd.DataFrame":
+    def predictions(self) -> pd.DataFrame:
         return self._table("predictions")
 
     @property
-    def trials(self) -> "pd.DataFrame":
+    def trials(self) -> pd.DataFrame:
         return self._table("trials")
 
     @property
-    def folds(self) -> "pd.DataFrame":
+    def folds(self) -> pd.DataFrame:
         return self._table("folds")
 
     def __repr__(self) -> str:

@@ -77,7 +77,7 @@ def _finished(out: Path, settings: str, same_data: Callable[[dict[str, Any]], bo
         found = json.loads((out / _FILE).read_bytes())
         same = found["settings"] == settings and same_data(found)
         return found if same and found["contents"] == _contents(out, found["weights"]) else None
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         return None
 
 

@@ -35,8 +35,7 @@ echo 'export RAY_USAGE_STATS_ENABLED=0 HF_HUB_OFFLINE=1 {blas}' > .bashrc
 echo 'export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 UV_CONFIG_FILE={home}/uv.toml' >> .bashrc
 printf 'offline = true\\n[pip]\\nno-deps = true\\nno-build-isolation = true\\n' > uv.toml
 {python} -m venv dfu-ray/.venv
-cp {uv} dfu-ray/.venv/bin/uv
-dfu-ray/.venv/bin/pip uninstall --quiet --yes setuptools
+install -D {uv} dfu-ray/.uv/bin/uv
 echo /mnt/libraries > $(echo dfu-ray/.venv/lib/python3*/site-packages)/lent.pth
 printf '#!{home}/dfu-ray/.venv/bin/python\\nfrom ray.scripts.scripts import main\\nmain()\\n' > dfu-ray/.venv/bin/ray
 chmod +x dfu-ray/.venv/bin/ray

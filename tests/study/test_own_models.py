@@ -139,6 +139,16 @@ def test_an_objects_fingerprint_follows_its_content():
     assert fingerprint(made(1)) == fingerprint(made(1)) not in (fingerprint(made(2)), fingerprint(made(1, 1)))
 
 
+def test_an_annotated_class_keeps_its_fingerprint_also_once_its_annotations_are_read():
+    class Own(CKBClassifier):
+        depth: int = 1
+
+    before = fingerprint(Own())
+    assert Own.__annotations__ == {"depth": int} and fingerprint(Own()) == before
+    Own.depth = 2
+    assert fingerprint(Own()) != before
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_boosting_scores_as_scikit_learn_does_and_has_a_row_for_a_table(classes):
     frame = table(200, classes=tuple("abc")[:classes], signal=1)

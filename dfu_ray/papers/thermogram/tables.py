@@ -165,7 +165,7 @@ def _leak(view: View) -> Table:
     data.insert(2, "auc", view.scores["mean"].xs("auc", level="metric").reindex(names).to_numpy())
     data = data.sort_values(["row", "order"], ignore_index=True)
     shown = data[["row", "order"]].rename(columns=str.capitalize).assign(AUC=data["auc"].map(number))
-    shown["AUC with shuffled labels"] = list(map(with_sd, data["shuffled_auc"], data["shuffled_sd"]))
+    shown["AUC with shuffled labels"] = list(map(with_sd, data["shuffled_auc"], data["shuffled_sd"], strict=True))
     caption = (
         f"What the leak is worth. With labels shuffled between subjects ({shuffled['shuffle'].max()} times; mean "
         f"± SD), an honest AUC is 0.5."
