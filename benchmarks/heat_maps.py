@@ -28,9 +28,9 @@ def _paste(wounds: list[Path], skins: list[Path], folder: Path) -> np.ndarray:
     corners, mask = np.random.default_rng(0).integers(0, SIDE - WOUND, (CASES, 2)), Image.new("L", (WOUND, WOUND))
     ImageDraw.Draw(mask).ellipse((6, 6, WOUND - 6, WOUND - 6), 255)
     folder.mkdir()
-    for at, corner in enumerate(corners):
+    for at, (left, top) in enumerate(corners.tolist()):
         skin = Image.open(skins[at % len(skins)]).resize((SIDE, SIDE))
-        skin.paste(Image.open(wounds[at]).resize(mask.size), tuple(corner), mask.filter(ImageFilter.GaussianBlur(4)))
+        skin.paste(Image.open(wounds[at]).resize(mask.size), (left, top), mask.filter(ImageFilter.GaussianBlur(4)))
         skin.save(folder / f"{at:02}.png")
     return corners + WOUND / 2
 

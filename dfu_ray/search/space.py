@@ -94,7 +94,8 @@ def draw(space: Space, trial: optuna.Trial, offered: Callable[[Settings, str], b
 def levels_of(item: Any) -> list[Any]:
     """A few values that span a setting: points along a range, or its choices. A long list of numbers is thinned."""
     if isinstance(item, Range):
-        points = (np.geomspace if item.log else np.linspace)(item.low, item.high, _RANGE_LEVELS)
+        span = item.low, item.high, _RANGE_LEVELS
+        points = np.geomspace(*span) if item.log else np.linspace(*span)
         inner = [round(float(one)) if _is_whole(item) else _rounded(one) for one in points[1:-1]]
         return sorted({item.low, *(one for one in inner if allows(item, one)), item.high})
     values = values_of(item)

@@ -67,7 +67,7 @@ def over_thresholds(is_positive: np.ndarray, p: np.ndarray, groups: np.ndarray, 
     """A sample is called positive from each of `THRESHOLDS`."""
     design, lines = Design(groups), []
     for threshold in THRESHOLDS:
-        called, line = p >= threshold, {"threshold": threshold}
+        called, line = p >= threshold, {"threshold": float(threshold)}
         shares = {"sensitivity": is_positive, "specificity": ~is_positive, "ppv": called, "npv": ~called}
         for name, among in shares.items():
             ends = share_among(called == is_positive, among, design, inflation)

@@ -73,7 +73,7 @@ def auc_at_similar_age(
         won = close * (np.sign(scores[positives, None] - scores[negatives]) + 1) / 2
         for total, table in ((wins, won), (pairs, close)):
             total[positives], total[negatives] = table.sum(axis=1), table.sum(axis=0)
-    counts = {"positives": np.count_nonzero(pairs * is_positive), "negatives": np.count_nonzero(pairs * ~is_positive)}
+    counts = {"positives": int((pairs[is_positive] > 0).sum()), "negatives": int((pairs[~is_positive] > 0).sum())}
     share = low = high = np.nan
     if pairs.any():
         first, second = (Design(groups).of_ratio(wins * side, pairs * side) for side in (is_positive, ~is_positive))

@@ -27,7 +27,9 @@ def test_the_published_values(database, inaoe):
 
 
 def test_the_workbooks_means_and_tcis(database, inaoe):
-    sheets = pd.read_excel(inaoe / "Plantar Thermogram Database.xlsx", sheet_name=None, header=None, skiprows=2)
+    sheets = pd.read_excel(
+        inaoe / "Plantar Thermogram Database.xlsx", engine="calamine", sheet_name=None, header=None, skiprows=2
+    )
     book = pd.concat(sheets.values()).dropna(subset=0).set_index(0)
     names = [
         f"{side}_{name}" for side in "RL" for name in ("mean", "LCA_mean", "LPA_mean", "MCA_mean", "MPA_mean", "TCI")
