@@ -43,6 +43,7 @@ def hosts(work):
         for name in ("head", "worker"):
             network.add(name, laptop.file(".ssh/dfu-ray.pub").read_bytes())
         shutil.copytree(PROJECT, laptop.file("project"), ignore=shutil.ignore_patterns(".*", "runs", "__pycache__"))
+        shutil.copy(PROJECT / ".python-version", laptop.file("project"))
         shutil.copytree(work, laptop.file("work"))
         text = (PROJECT / YAML).read_text().replace("USER", "root").replace("--head ", "--head --num-gpus=1 ")
         laptop.file(f"project/{YAML}").write_text(
